@@ -1,0 +1,104 @@
+"""The interface between `Watch` and a detector, built in or a user's own."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Protocol, runtime_checkable
+
+import msgspec
+
+from thinktap_detectors.findings import Channel, Finding, Visibility
+from thinktap_detectors.history import Message, ToolCall, clip
+from thinktap_detectors.settings import Settings
+
+PROMPT_CHARS = 16_000
+
+
+class Token(msgspec.Struct, frozen=True, gc=False):
+    """One generated token, with the logprobs of the likeliest candidates where they came."""
+
+    text: str
+    logprob: float
+    top: tuple[float, ...] = ()
+
+
+class Transcript:
+    """The response so far. Appending costs O(1); reading a channel joins it once."""
+
+    def __init__(self) -> None:
+        self._parts: dict[Channel, list[str]] = {}
+        self._calls: dict[int, tuple[str, list[str]]] = {}
+        self.finish_reason: str | None = None
+        self.visibility = Visibility.NONE
+        self.complete = True  # false when the response broke off
+
+    def append(self, channel: Channel, text: str) -> None:
+        self._parts.setdefault(channel, []).append(text)
+
+    def extend_call(self, index: int, name: str, arguments: str) -> None:
+        known_name, parts = self._calls.get(index, ("", []))
+        parts.append(arguments)
+        self._calls[index] = (known_name or name, parts)
+
+    def text(self, channel: Channel) -> str:
+        parts = self._parts.get(channel, [])
+        if len(parts) > 1:
+            parts[:] = ["".join(parts)]
+        return parts[0] if parts else ""
+
+    @property
+    def reasoning(self) -> str:
+        return self.text(Channel.REASONING)
+
+    @property
+    def answer(self) -> str:
+        return self.text(Channel.ANSWER)
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [ToolCall(name, "".join(parts) or "{}") for name, parts in self._calls.values()]
+
+
+class Context:
+    """What a detector knows besides the text that it is fed."""
+
+    def __init__(self, messages: Sequence[Message], settings: Settings) -> None:
+        self.messages = messages
+        self.settings = settings
+        self.transcript = Transcript()
+
+    @cached_property
+    def prompt(self) -> str:
+        """What the model was asked: the system text and the last user message, clipped."""
+        system = next((m.content for m in self.messages[:1] if m.role == "system"), "")
+        user = next((m.content for m in reversed(self.messages) if m.role == "user"), "")
+        parts = clip(system, PROMPT_CHARS // 4), clip(user, PROMPT_CHARS * 3 // 4)
+        return "\n\n".join(filter(None, parts))
+
+
+class Verdict(msgspec.Struct):
+    """A detector's last word: its score, its last findings, or why it could not judge."""
+
+    score: float = 0.0
+    findings: list[Finding] = []
+    skipped: str | None = None  # a short snake_case reason; it becomes a metric label
+
+
+class Detector(Protocol):
+    """Watches one response. It is made by calling its class with a `Context`."""
+
+    def feed(self, channel: Channel, text: str) -> Iterable[Finding]:
+        """Take the next block of a channel, and return the findings that are new.
+
+        `Watch` cuts the blocks, so they are the same however the text arrived.
+        """
+
+    def finish(self) -> Verdict:
+        """Judge the end. The context's transcript is now whole."""
+
+
+@runtime_checkable
+class TokenReader(Protocol):
+    """A detector that also reads logprobs."""
+
+    def feed_token(self, channel: Channel, token: Token) -> Iterable[Finding]:
+        """Take a token, in order. Its text may not have been fed as a block yet."""

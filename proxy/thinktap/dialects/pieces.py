@@ -1,0 +1,89 @@
+"""What every dialect reads a request and a response into."""
+
+import msgspec
+
+from thinktap_detectors import Channel, Message, Token, Visibility
+
+
+class Request(msgspec.Struct, kw_only=True):
+    model: str = ""
+    messages: list[Message] = []
+    stream: bool = False
+    max_tokens: int | None = None
+    choices: int = 1
+    conversation_id: str = ""
+    pre_opened: bool = False  # the prompt itself ends inside a think block
+
+
+class Text(msgspec.Struct, gc=False):
+    """More reasoning or answer. Think tags in an answer are still there; the tap splits them."""
+
+    channel: Channel
+    text: str
+    choice: int = 0
+
+
+class Call(msgspec.Struct, gc=False):
+    """More of tool call number `index`. Only its first piece needs the name."""
+
+    index: int
+    name: str = ""
+    arguments: str = ""
+    choice: int = 0
+
+
+class Logprobs(msgspec.Struct):
+    """Tokens of the text just before. With no channel, the tap works out where each belongs."""
+
+    tokens: list[Token]
+    choice: int = 0
+    channel: Channel | None = None
+
+
+class Sight(msgspec.Struct, gc=False):
+    """What the reasoning is, where it is not plainly raw text or absent."""
+
+    visibility: Visibility
+    signed: bool = False  # the provider will refuse this block if it comes back changed
+    choice: int = 0
+
+
+class Finish(msgspec.Struct, gc=False):
+    """A finish reason as the API spells it. The last one counts."""
+
+    reason: str
+    choice: int = 0
+
+
+class Usage(msgspec.Struct, gc=False):
+    """Token counts so far. Input includes cached tokens, and output includes reasoning."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class Identity(msgspec.Struct, gc=False):
+    """The response's own id and model name."""
+
+    id: str = ""
+    model: str = ""
+
+
+class Failure(msgspec.Struct, gc=False):
+    """An error inside a response whose status said that all was well."""
+
+
+class Unknown(msgspec.Struct, gc=False):
+    """A well-formed event of a type that the dialect does not know. It is only counted."""
+
+
+class Unreadable(msgspec.Struct, gc=False):
+    """Something that may have held text could not be read, so no check can end `clear`."""
+
+    reason: str  # a metric label: malformed, event_too_large, too_deep, ...
+
+
+Piece = (
+    Text | Call | Logprobs | Sight | Finish | Usage | Identity | Failure | Unknown | Unreadable
+)
