@@ -1,0 +1,93 @@
+"""Finds the exact cycle that a text ends in. It knows nothing of language or of findings."""
+
+import msgspec
+
+WINDOW = 65_536  # the longest period that can be seen
+_NEAR = 4096
+_FAR_EVERY = 2048
+_PROBE = 24
+_TRIES = 6
+
+
+class Cycle(msgspec.Struct, frozen=True, gc=False):
+    """Characters `start` to `end` are copies of one unit of `period` characters."""
+
+    start: int
+    end: int
+    period: int
+
+    @property
+    def span(self) -> int:
+        return self.end - self.start
+
+    @property
+    def copies(self) -> float:
+        return self.span / self.period
+
+
+class CycleFinder:
+    """Follows one stream, fed in blocks of any size.
+
+    A cycle counts once it spans `min_span` characters and `min_copies` copies. Each character is
+    kept as its low byte, which tells long stretches apart as well in any script, so the state is
+    one byte a character, up to `WINDOW`. A block costs one comparison while a cycle lasts, and
+    otherwise a bounded number of searches of that window.
+    """
+
+    def __init__(self, min_span: int = 512, min_copies: float = 3) -> None:
+        self._min_span = min_span
+        self._min_copies = min_copies
+        self._tail = bytearray()
+        self._end = 0
+        self._next_far = _NEAR
+        self._period = 0
+        self._matched = 0  # how many of the last characters equal those one period before
+
+    def feed(self, text: str) -> Cycle | None:
+        """Take more text, and return the cycle that it now ends in, if any."""
+        tail, size, period = self._tail, len(text), self._period
+        tail += text.encode("utf-32-le", "surrogatepass")[::4]
+        self._end += size
+        if period and tail.endswith(tail[-size - period : -period]):
+            self._matched += size
+        else:
+            self._period = self._matched = 0
+        if self._matched <= self._period:
+            self._search()
+        del tail[:-WINDOW]
+        period = self._period
+        span = self._matched + period
+        if period and span >= max(self._min_span, self._min_copies * period):
+            return Cycle(self._end - span, self._end, period)
+        return None
+
+    def _search(self) -> None:
+        """Look for an earlier copy of the ending that is longer than the one being followed."""
+        tail = self._tail
+        size = len(tail)
+        floor = max(size - _NEAR, 0)
+        if self._end >= self._next_far:
+            floor, self._next_far = max(size - WINDOW, 0), self._end + _FAR_EVERY
+        for _ in range(_TRIES):
+            length = max(self._matched + 1, _PROBE)
+            # Forward, since only `find` is linear at worst; the nearest copy is sought after.
+            probe = tail[-length:]
+            found = tail.find(probe, floor, size - 1)
+            if found < 0:
+                return
+            self._period = size - length - tail.rfind(probe, found, size - 1)
+            self._matched = self._match_length(self._period, length)
+            if self._matched >= 2 * self._period and self._matched >= self._min_span:
+                return
+
+    def _match_length(self, period: int, known: int) -> int:
+        tail = self._tail
+        most = len(tail) - period
+        step = known
+        while step:
+            reach = min(known + step, most)
+            if reach > known and tail[-reach:-known] == tail[-reach - period : -known - period]:
+                known, step = reach, step * 2
+            else:
+                step //= 2
+        return known
