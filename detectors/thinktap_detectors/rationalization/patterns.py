@@ -1,0 +1,58 @@
+"""Patterns on RE2, whose time is linear in the text whatever the pattern."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import Any, Generic, TypeVar
+
+Name = TypeVar("Name")
+
+
+def utf8(text: str) -> bytes:
+    """What RE2 reads. A lone surrogate, which JSON can carry, becomes one `?`."""
+    return text.encode(errors="replace")
+
+
+@lru_cache(maxsize=512)
+def compile_pattern(regex: str) -> Any:
+    """Compile a pattern that ignores case, to search `utf8` text."""
+    import re2
+
+    options = re2.Options()
+    options.case_sensitive = False
+    options.log_errors = False
+    try:
+        pattern = re2.compile(utf8(regex), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(
+            f"{regex!r} is not an RE2 pattern ({cause}); RE2 has no lookaround or backreferences"
+        ) from None
+    if pattern.search(b""):
+        raise ValueError(f"{regex!r} matches empty text; make it require at least one character")
+    return pattern
+
+
+class Phrasebook(Generic[Name]):
+    """Named patterns, all tried in one pass over lower-case text. It compiles on first use."""
+
+    def __init__(self, phrases: Mapping[Name, str]) -> None:
+        self._phrases = phrases
+        self._names = list(phrases)
+
+    def find(self, text: str) -> frozenset[Name]:
+        """The names of the patterns that match from the start of a word."""
+        found = self._set.Match(utf8(text))
+        return frozenset(map(self._names.__getitem__, found or ()))
+
+    @cached_property
+    def _set(self) -> Any:
+        import re2
+
+        options = re2.Options()
+        options.encoding = re2.Options.Encoding.LATIN1  # byte by byte: a far smaller automaton
+        options.never_capture = True
+        patterns = re2.Set.SearchSet(options)
+        for phrase in self._phrases.values():
+            patterns.Add(utf8(rf"\b(?:{phrase})"))
+        patterns.Compile()
+        return patterns
