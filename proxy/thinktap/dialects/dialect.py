@@ -11,6 +11,10 @@ from thinktap.limits import Limits
 class Reader(Protocol):
     """Reads one response body, split anywhere, in linear time. No bytes make it raise."""
 
+    @property
+    def between_events(self) -> bool:
+        """Whether the bytes so far end where an event does, so that another could follow."""
+
     def feed(self, data: bytes) -> list[Piece]: ...
 
     def finish(self) -> list[Piece]: ...

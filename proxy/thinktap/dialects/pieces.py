@@ -84,6 +84,4 @@ class Unreadable(msgspec.Struct, gc=False):
     reason: str  # a metric label: malformed, event_too_large, too_deep, ...
 
 
-Piece = (
-    Text | Call | Logprobs | Sight | Finish | Usage | Identity | Failure | Unknown | Unreadable
-)
+Piece = Text | Call | Logprobs | Sight | Finish | Usage | Identity | Failure | Unknown | Unreadable

@@ -1,0 +1,100 @@
+"""A request's conversation, cut down to what may be kept of it."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from thinktap.dialects.dialect import UnreadableError
+from thinktap.dialects.pieces import Request
+from thinktap.dialects.reading import NAME_CHARS
+from thinktap.dialects.shape import mended
+from thinktap.limits import Limits
+from thinktap_detectors import Message, ToolCall
+from thinktap_detectors.history import clip
+
+MOST_MESSAGES = 20_000
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "model": "assistant",
+    "chatbot": "assistant",
+    "tool": "tool",
+    "function": "tool",
+    "ipython": "tool",
+}
+
+
+def role_of(role: str | None) -> str:
+    return _ROLES.get((role or "").lower(), "user")
+
+
+def request_of(
+    messages: Iterable[Message],
+    limits: Limits,
+    *,
+    model: str | None,
+    stream: bool | None,
+    max_tokens: int | None,
+    choices: int | None = None,
+    conversation_id: str | None = None,
+    pre_opened: bool = False,
+) -> Request:
+    """A request whose every field is bounded and can be stored, whatever the client sent."""
+    history = list(islice(messages, MOST_MESSAGES + 1))
+    if len(history) > MOST_MESSAGES:
+        raise UnreadableError("too_many_messages")
+    return Request(
+        model=_name(model),
+        messages=fitted(history, limits.history_chars),
+        stream=bool(stream),
+        max_tokens=max_tokens if max_tokens and 0 < max_tokens < 2**40 else None,
+        choices=choices if choices and 0 < choices < 2**20 else 1,
+        conversation_id=_name(conversation_id),
+        pre_opened=pre_opened,
+    )
+
+
+def fitted(messages: list[Message], budget: int) -> list[Message]:
+    """At most `budget` characters of a conversation, with every message at its old index.
+
+    The system text and the first and last user message come first, then turns from the newest
+    back. A turn that is too old is left with only its role.
+    """
+    if sum(map(_size, messages)) <= budget:
+        return [_clipped(message, budget) for message in messages]
+    asked = [n for n, message in enumerate(messages) if message.role == "user"]
+    shares = {n: budget // 8 for n, message in enumerate(messages[:1]) if message.role == "system"}
+    if asked:
+        shares |= {asked[0]: budget // 8, asked[-1]: budget // 4}
+    kept = {
+        n: _clipped(Message(messages[n].role, messages[n].content), m) for n, m in shares.items()
+    }
+    budget_left = budget - sum(map(_size, kept.values()))
+    for n in reversed(range(len(messages))):
+        if n not in kept:
+            message = _clipped(messages[n], max(budget // 50, 100))
+            budget_left -= _size(message)
+            if budget_left < 0:
+                break
+            kept[n] = message
+    return [kept.get(n) or Message(message.role) for n, message in enumerate(messages)]
+
+
+def _size(message: Message) -> int:
+    size = len(message.content) + len(message.tool_call_id)
+    for call in message.tool_calls:
+        size += len(call.name) + len(call.arguments) + len(call.id)
+    return size
+
+
+def _clipped(message: Message, most: int) -> Message:
+    calls = [
+        ToolCall(_name(call.name), mended(clip(call.arguments, most)) or "{}", _name(call.id))
+        for call in message.tool_calls
+    ]
+    content = mended(clip(message.content, most))
+    return Message(message.role, content, calls, _name(message.tool_call_id), message.is_error)
+
+
+def _name(text: str | None) -> str:
+    return mended(text[:NAME_CHARS]) if text else ""

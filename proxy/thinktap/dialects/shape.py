@@ -1,0 +1,120 @@
+"""JSON into typed structs: quickly when it is sound, and as far as it goes when it is odd."""
+
+import json
+from array import array
+from collections.abc import Callable
+from functools import cache
+from itertools import accumulate
+from types import UnionType
+from typing import Any, Generic, TypeVar, Union, get_args, get_origin
+
+import msgspec
+
+from thinktap.dialects.dialect import UnreadableError
+
+T = TypeVar("T")
+
+# A few bytes of JSON can ask for an object of a hundred, so bytes alone do not bound memory.
+MOST_VALUES = 2_000_000
+MOST_ODD_VALUES = 200_000  # `conform` is some fifty times slower than msgspec
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
+_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_LARGEST_INT = 2**63 - 1
+
+
+class Shape(Generic[T]):
+    """Decodes one struct type, all of whose fields have defaults. Linear in the bytes."""
+
+    def __init__(self, kind: type[T]) -> None:
+        self.kind = kind
+        self.strict: Callable[[bytes], T] = msgspec.json.Decoder(kind).decode
+
+    def decode(self, data: bytes, depth: int) -> tuple[T, bool]:
+        """The struct, and whether it was odd: then its strings may hold lone surrogates."""
+        check_size(data, depth, MOST_VALUES)
+        try:
+            return self.strict(data), False
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            check_size(data, depth, MOST_ODD_VALUES)
+        try:
+            # Unlike msgspec, this takes NaN, raw control characters and lone surrogates.
+            value = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+            return self.convert(value), True
+        except RecursionError:
+            raise UnreadableError("too_deep") from None
+        except ValueError:
+            raise UnreadableError("malformed") from None
+
+    def convert(self, value: object) -> T:
+        """The same from decoded JSON. A field of the wrong type keeps its default."""
+        if not isinstance(value, dict):
+            raise UnreadableError("malformed")
+        converted: T = _conform(value, self.kind)
+        return converted
+
+
+def check_size(data: bytes, depth: int, values: int) -> None:
+    """Refuse JSON that nests too deep or has too many values, before any of it is built."""
+    if len(data) <= values and data.count(b"{") + data.count(b"[") <= depth:
+        return
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = data.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    if marks.count(b'"') > 2 * values:
+        raise UnreadableError("too_many_values")
+    outside_strings = b"".join(marks.split(b'"')[::2])
+    if len(outside_strings) > 2 * values:
+        raise UnreadableError("too_many_values")
+    steps = array("b", outside_strings.translate(_DEPTH_STEPS, b","))
+    if max(accumulate(steps), default=0) > depth:
+        raise UnreadableError("too_deep")
+
+
+@cache
+def _fields(kind: type[msgspec.Struct]) -> list[tuple[str, str, Any]]:
+    return [(field.name, field.encode_name, field.type) for field in msgspec.structs.fields(kind)]
+
+
+def _conform(value: Any, kind: Any) -> Any:
+    """`value` as a `kind`, or None if it is no such thing."""
+    if value is None or kind is Any or type(value) is kind:
+        return value
+    origin = get_origin(kind)
+    if origin is UnionType or origin is Union:
+        options = (_conform(value, option) for option in get_args(kind))
+        return next((option for option in options if option is not None), None)
+    if origin is list and isinstance(value, list):
+        items = (_conform(item, get_args(kind)[0]) for item in value)
+        optional = type(None) in get_args(get_args(kind)[0])
+        return [item for item in items if optional or item is not None]
+    if origin is dict and isinstance(value, dict):
+        pairs = ((key, _conform(item, get_args(kind)[1])) for key, item in value.items())
+        return {key: item for key, item in pairs if item is not None}
+    if origin is None and issubclass(kind, msgspec.Struct) and isinstance(value, dict):
+        fields = ((name, _conform(value.get(key), field)) for name, key, field in _fields(kind))
+        return kind(**{name: item for name, item in fields if item is not None})
+    if kind is str and isinstance(value, str):
+        return str.__str__(value)
+    if kind in (int, float) and type(value) in (int, float) and abs(value) <= _LARGEST_INT:
+        return kind(value)
+    if kind is int and isinstance(value, str) and value.isdecimal() and len(value) < 19:
+        return int(value)
+    return None
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+
+
+def json_text(arguments: object) -> str:
+    """A call's arguments as JSON text, whether they came as text or as a value."""
+    if isinstance(arguments, str):
+        return arguments
+    return "" if arguments is None else _encode(arguments)
+
+
+def mended(text: str) -> str:
+    """`text` with its surrogate pairs joined, and lone halves replaced."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
