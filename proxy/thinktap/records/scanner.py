@@ -1,0 +1,99 @@
+"""Runs the detectors over records, in order, on several cores once the input proves long."""
+
+import multiprocessing
+import signal
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+
+from thinktap.config import Config, ConfigError
+from thinktap.records.record import Record
+from thinktap_detectors import Report, scan
+
+SOLO_CHARS = 2_000_000  # about as much as one core scans in the time that a pool takes to start
+BATCH_CHARS = 200_000
+RECORD_CHARS = 500  # what a record costs besides its text
+
+
+class Scanner:
+    """The checks on one record. Each process makes one."""
+
+    def __init__(self, config: Config) -> None:
+        self._settings = config.detectors
+        if config.deep:
+            raise ConfigError("--deep needs the model tier, which this build does not have")
+
+    def check(self, record: Record) -> Report:
+        return scan(
+            messages=record.messages,
+            reasoning=record.reasoning,
+            answer=record.answer,
+            tool_calls=record.tool_calls,
+            finish_reason=record.finish_reason,
+            visibility=record.visibility,
+            settings=self._settings,
+        )
+
+
+def scan_records(
+    records: Iterable[Record], config: Config, jobs: int = 1
+) -> Iterator[tuple[Record, Report]]:
+    """Each record with its report. At most two batches a job are held in memory."""
+    records = iter(records)
+    scanner = Scanner(config)
+    chars = 0
+    for record in records:
+        yield record, scanner.check(record)
+        chars += _size(record)
+        if jobs > 1 and chars >= SOLO_CHARS:
+            yield from _scan_in_pool(records, config, jobs)
+
+
+def _scan_in_pool(
+    records: Iterator[Record], config: Config, jobs: int
+) -> Iterator[tuple[Record, Report]]:
+    # Spawned, since a fork would copy the progress thread's locks, and torch's.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(jobs, context, _start_worker, (config,))
+    running: deque[tuple[list[Record], Future[list[Report]]]] = deque()
+    try:
+        for batch in _batches(records):
+            running.append((batch, pool.submit(_check_batch, batch)))
+            if len(running) == 2 * jobs:
+                oldest, reports = running.popleft()
+                yield from zip(oldest, reports.result(), strict=True)
+        for batch, reports in running:
+            yield from zip(batch, reports.result(), strict=True)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _size(record: Record) -> int:
+    history = sum(len(message.content) for message in record.messages)
+    calls = sum(len(call.arguments) for call in record.tool_calls)
+    return RECORD_CHARS + history + calls + len(record.reasoning) + len(record.answer)
+
+
+def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    batch, chars = [], 0
+    for record in records:
+        batch.append(record)
+        chars += _size(record)
+        if chars >= BATCH_CHARS:
+            yield batch
+            batch, chars = [], 0
+    if batch:
+        yield batch
+
+
+_worker_scanner: Scanner
+
+
+def _start_worker(config: Config) -> None:
+    global _worker_scanner
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    _worker_scanner = Scanner(config)
+
+
+def _check_batch(batch: list[Record]) -> list[Report]:
+    return [_worker_scanner.check(record) for record in batch]
