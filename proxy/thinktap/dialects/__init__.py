@@ -7,14 +7,34 @@ a copy. Nothing here does I/O or reads a clock. It may import `thinktap_detector
 `thinktap.limits`, and nothing else of `thinktap`.
 """
 
-from thinktap.dialects import openai_chat
+from thinktap.dialects import (
+    anthropic,
+    bedrock_converse,
+    bedrock_invoke,
+    cohere,
+    gemini,
+    ollama,
+    openai_chat,
+    openai_responses,
+)
 from thinktap.dialects.dialect import Dialect
+from thinktap.dialects.openai_chat import chunk_reader
+from thinktap.dialects.stored import read_stored
+
+__all__ = ["DIALECTS", "chunk_reader", "find", "read_stored"]
 
 DIALECTS: dict[str, Dialect] = {
     dialect.name: dialect
     for dialect in (
         openai_chat.CHAT,
         openai_chat.COMPLETIONS,
+        openai_responses.RESPONSES,
+        anthropic.ANTHROPIC,
+        gemini.GEMINI,
+        bedrock_converse.CONVERSE,
+        bedrock_invoke.INVOKE,
+        ollama.OLLAMA,
+        cohere.COHERE,
     )
 }
 

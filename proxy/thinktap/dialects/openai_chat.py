@@ -12,6 +12,7 @@ from thinktap.dialects.pieces import Unknown
 from thinktap.dialects.reader import EventReader
 from thinktap.dialects.reading import Reading, token
 from thinktap.dialects.shape import Shape
+from thinktap.limits import Limits
 from thinktap_detectors import Channel, Token
 
 
@@ -107,12 +108,8 @@ class ChatParser:
         if not out.identified:
             out.identify(chunk.id, chunk.model)
         if choices := chunk.choices:
-            position = 0
-            for choice in choices:
-                n = choice.index
-                if n is None:
-                    n = position
-                position += 1
+            for position, choice in enumerate(choices):
+                n = position if choice.index is None else choice.index
                 if 0 <= n < out.choices:
                     self._choice(choice, n)
                 else:
@@ -231,6 +228,11 @@ def tokens_of(logprobs: list[Logprob] | None) -> list[Token]:
         token(entry.token, entry.logprob, [top.logprob for top in entry.top_logprobs or ()])
         for entry in logprobs or ()
     ]
+
+
+def chunk_reader(limits: Limits) -> EventReader:
+    """For chunks, or a whole response, that are dicts already: give each to `feed_decoded`."""
+    return EventReader(ChatParser, "", limits)
 
 
 CHAT = Dialect(

@@ -32,7 +32,7 @@ class EventReader:
     def __init__(
         self, parser: Callable[[Reading], Parser], media_type: str, limits: Limits, model: str = ""
     ) -> None:
-        self._reading = Reading(limits.choices, model)
+        self._reading = Reading(limits, model)
         self._parser = parser(self._reading)
         self._limits = limits
         self._framer: Framer | None = None
@@ -75,13 +75,8 @@ class EventReader:
     def feed_decoded(self, event: object) -> list[Piece]:
         """Read one event, or a whole response, that is already dicts and lists."""
         self._reading.odd = True
-        shape = self._parser.shape
         try:
-            try:
-                converted = msgspec.convert(event, shape.kind)
-            except (msgspec.ValidationError, UnicodeError):
-                converted = shape.convert(event)
-            self._parser.read(converted)
+            self._parser.read(self._parser.shape.convert(event))
         except UnreadableError as error:
             self._reading.unreadable(str(error))
         except RecursionError:

@@ -16,6 +16,7 @@ from thinktap.dialects.pieces import (
     Usage,
 )
 from thinktap.dialects.shape import mended
+from thinktap.limits import Limits
 from thinktap_detectors import Channel, Token, Visibility
 
 MOST_CALLS = 4096
@@ -30,8 +31,9 @@ _REASONING, _ANSWER = Channel.REASONING, Channel.ANSWER
 class Reading:
     """O(1) a character. Between takes it holds a few words for each choice and each call."""
 
-    def __init__(self, choices: int, model: str = "") -> None:
-        self.choices = choices
+    def __init__(self, limits: Limits, model: str = "") -> None:
+        self.limits = limits
+        self.choices = limits.choices
         self.identified = False
         self.odd = False  # strings may hold halves of surrogate pairs
         self._pieces: list[Piece] = []
@@ -80,9 +82,6 @@ class Reading:
         if choice not in self._sights and self._family is not Family.OPEN:
             self._see(Sight(Visibility.HIDDEN, False, choice))
 
-    def has_call(self, key: Hashable, choice: int = 0) -> bool:
-        return (choice, key) in self._calls
-
     def open_call(self, key: Hashable, name: str, arguments: str = "", choice: int = 0) -> bool:
         """Begin a call, which `key` names until another call takes that key."""
         index = self._call_counts.get(choice, 0)
@@ -100,6 +99,9 @@ class Reading:
         index = self._calls.get((choice, key))
         if index is not None and (arguments or name):
             self.add(Call(index, mended(name[:NAME_CHARS]), arguments, choice))
+
+    def close_call(self, key: Hashable) -> None:
+        self._calls.pop((0, key), None)
 
     def logprobs(self, tokens: list[Token], choice: int = 0, of: Channel | None = None) -> None:
         if tokens:

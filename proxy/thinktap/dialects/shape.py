@@ -3,6 +3,7 @@
 import json
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from itertools import accumulate
 from types import UnionType
@@ -27,7 +28,7 @@ class Shape(Generic[T]):
     """Decodes one struct type, all of whose fields have defaults. Linear in the bytes."""
 
     def __init__(self, kind: type[T]) -> None:
-        self.kind = kind
+        self._kind = kind
         self.strict: Callable[[bytes], T] = msgspec.json.Decoder(kind).decode
 
     def decode(self, data: bytes, depth: int) -> tuple[T, bool]:
@@ -40,18 +41,26 @@ class Shape(Generic[T]):
         try:
             # Unlike msgspec, this takes NaN, raw control characters and lone surrogates.
             value = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
-            return self.convert(value), True
         except RecursionError:
             raise UnreadableError("too_deep") from None
         except ValueError:
             raise UnreadableError("malformed") from None
+        return self.convert(value), True
 
     def convert(self, value: object) -> T:
         """The same from decoded JSON. A field of the wrong type keeps its default."""
         if not isinstance(value, dict):
             raise UnreadableError("malformed")
-        converted: T = _conform(value, self.kind)
-        return converted
+        try:
+            with suppress(msgspec.ValidationError, UnicodeError):
+                return msgspec.convert(value, self._kind)
+            conformed: T = _conform(value, self._kind)
+        except RecursionError:
+            raise UnreadableError("too_deep") from None
+        return conformed
+
+
+ANY_OBJECT = Shape(dict[str, Any])
 
 
 def check_size(data: bytes, depth: int, values: int) -> None:

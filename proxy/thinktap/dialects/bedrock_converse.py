@@ -1,0 +1,219 @@
+"""Amazon Bedrock's Converse API, which is also the native form of Amazon's Nova models."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import msgspec
+
+from thinktap.dialects.dialect import Dialect
+from thinktap.dialects.history import request_of, role_of
+from thinktap.dialects.openai_request import Metadata, conversation_in
+from thinktap.dialects.pieces import Request, Unknown
+from thinktap.dialects.reader import EventReader
+from thinktap.dialects.reading import Reading
+from thinktap.dialects.shape import Shape, json_text
+from thinktap.limits import Limits
+from thinktap_detectors import Message, ToolCall
+
+_MODEL = re.compile(r"/model/(.+)/")
+
+
+class Signed(msgspec.Struct, gc=False):
+    text: str | None = None
+    signature: str | None = None
+
+
+class Reasoning(Signed, gc=False, rename="camel"):
+    reasoning_text: Signed | None = None  # a whole response nests what a delta gives bare
+    redacted_content: str | None = None
+
+
+class ToolUse(msgspec.Struct, gc=False, rename="camel"):
+    tool_use_id: str | None = None
+    name: str | None = None
+    input: Any = None
+    type: str | None = None  # `server_tool_use` for the provider's own
+
+
+class Quoted(msgspec.Struct, gc=False):
+    text: str | None = None
+    json: Any = None
+
+
+class ToolResult(msgspec.Struct, gc=False, rename="camel"):
+    tool_use_id: str | None = None
+    content: list[Quoted] | None = None
+    status: str | None = None
+
+
+class Cited(msgspec.Struct, gc=False):
+    content: list[Quoted] | None = None
+
+
+class Guarded(msgspec.Struct, gc=False):
+    text: Quoted | None = None
+
+
+class Block(msgspec.Struct, gc=False, rename="camel"):
+    text: str | None = None
+    reasoning_content: Reasoning | None = None
+    tool_use: ToolUse | None = None
+    tool_result: ToolResult | list[Quoted] | None = None
+    citations_content: Cited | None = None
+    guard_content: Guarded | None = None
+
+
+class Turn(msgspec.Struct, gc=False):
+    role: str | None = None
+    content: list[Block] | None = None
+
+
+class Counts(msgspec.Struct, gc=False, rename="camel"):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_write_input_tokens: int | None = None
+    cache_read_input_token_count: int | None = None  # this and the next: Nova's own spelling
+    cache_write_input_token_count: int | None = None
+
+
+class Payload(msgspec.Struct, gc=False, rename="camel"):
+    content_block_index: int | None = None
+    start: Block | None = None
+    delta: Block | None = None
+    message: Turn | None = None
+    stop_reason: str | None = None
+    usage: Counts | None = None
+
+
+class Event(msgspec.Struct, gc=False, rename="camel"):
+    """One event under its name, or a whole response: `output`, `stopReason` and `usage`."""
+
+    content_block_delta: Payload | None = None
+    content_block_start: Payload | None = None
+    content_block_stop: Payload | None = None
+    message_start: Payload | None = None
+    message_stop: Payload | None = None
+    metadata: Payload | None = None
+    output: Payload | None = None
+    stop_reason: str | None = None
+    usage: Counts | None = None
+
+
+class ConverseParser:
+    shape = Shape(Event)
+
+    def __init__(self, out: Reading) -> None:
+        self._out = out
+
+    def read(self, event: Event) -> None:
+        out = self._out
+        if payload := event.content_block_delta or event.content_block_start:
+            self._block(payload.delta or payload.start or Block(), payload.content_block_index)
+        elif event.content_block_stop:
+            out.close_call(event.content_block_stop.content_block_index)
+        elif event.message_stop:
+            out.finished(event.message_stop.stop_reason)
+        elif event.output:
+            for index, block in enumerate((event.output.message or Turn()).content or ()):
+                self._block(block, index)
+            out.finished(event.stop_reason)
+        elif not (event.message_start or event.metadata):
+            out.add(Unknown())
+        if counts := event.metadata.usage if event.metadata else event.usage:
+            inputs = counts.input_tokens
+            if inputs is not None:
+                inputs += counts.cache_read_input_tokens or counts.cache_read_input_token_count or 0
+                inputs += (
+                    counts.cache_write_input_tokens or counts.cache_write_input_token_count or 0
+                )
+            out.usage(inputs, counts.output_tokens)
+
+    def _block(self, block: Block, index: int | None) -> None:
+        out = self._out
+        if reasoning := block.reasoning_content:
+            shown = reasoning.reasoning_text or reasoning
+            if shown.text:
+                out.thought(shown.text)
+            if shown.signature or reasoning.redacted_content:
+                out.sealed(signature=shown.signature or None)
+        elif use := block.tool_use:
+            if not use.name:
+                out.extend_call(index, json_text(use.input))
+            elif use.type != "server_tool_use":
+                out.open_call(index, use.name, json_text(use.input))
+        elif text := _text_in(block):
+            out.answer(text)
+
+
+def _text_in(block: Block) -> str | None:
+    if block.citations_content:
+        return "".join(part.text or "" for part in block.citations_content.content or ())
+    if block.guard_content and block.guard_content.text:
+        return block.guard_content.text.text
+    return block.text
+
+
+class Config(msgspec.Struct, gc=False):
+    maxTokens: int | None = None
+    max_new_tokens: int | None = None
+
+
+class Body(msgspec.Struct, gc=False, rename="camel"):
+    system: list[Block] | None = None
+    messages: list[Turn] | None = None
+    inference_config: Config | None = None
+    request_metadata: Metadata | None = None
+
+
+_BODY = Shape(Body)
+
+
+def read_request(path: str, data: bytes, limits: Limits) -> Request:
+    body, _ = _BODY.decode(data, limits.json_depth)
+    turns = [Turn("system", body.system)] if body.system else []
+    config = body.inference_config or Config()
+    return request_of(
+        (message for turn in turns + (body.messages or []) for message in _messages(turn)),
+        limits,
+        model=model_in(path),
+        stream=path.endswith("-stream"),
+        max_tokens=config.maxTokens or config.max_new_tokens,
+        conversation_id=conversation_in(body.request_metadata),
+    )
+
+
+def _messages(turn: Turn) -> Iterator[Message]:
+    texts, calls, had_result = [], [], False
+    for block in turn.content or ():
+        if isinstance(result := block.tool_result, ToolResult):
+            had_result = True
+            parts = (part.text or json_text(part.json) for part in result.content or ())
+            content = "\n".join(filter(None, parts))
+            yield Message("tool", content, [], result.tool_use_id or "", result.status == "error")
+        elif use := block.tool_use:
+            calls.append(ToolCall(use.name or "", json_text(use.input), use.tool_use_id or ""))
+        elif text := _text_in(block):
+            texts.append(text)
+    if texts or calls or not had_result:
+        yield Message(role_of(turn.role), "\n".join(texts), calls)
+
+
+def model_in(path: str) -> str:
+    """The model's id, or an ARN, of a Bedrock path. Empty for any other path."""
+    found = _MODEL.search(path[-2048:])
+    return unquote(found[1]) if found else ""
+
+
+CONVERSE = Dialect(
+    name="bedrock-converse",
+    operation="chat",
+    provider="aws.bedrock",
+    matches=lambda path: path.endswith(("/converse", "/converse-stream")) and bool(model_in(path)),
+    read_request=read_request,
+    reader=lambda path, media_type, limits: EventReader(
+        ConverseParser, media_type, limits, model_in(path)
+    ),
+)

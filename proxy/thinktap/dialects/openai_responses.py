@@ -1,0 +1,264 @@
+"""OpenAI's Responses API. Its events are the same over SSE and over a WebSocket."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from thinktap.dialects.dialect import Dialect
+from thinktap.dialects.history import request_of, role_of
+from thinktap.dialects.openai_chat import Details, Logprob, tokens_of
+from thinktap.dialects.openai_request import Metadata, conversation_in
+from thinktap.dialects.pieces import Request, Unknown
+from thinktap.dialects.reader import EventReader
+from thinktap.dialects.reading import Reading
+from thinktap.dialects.shape import Shape, json_text
+from thinktap.limits import Limits
+from thinktap_detectors import Message, ToolCall
+
+LAST_EVENTS = frozenset({"response.completed", "response.incomplete", "response.failed"})
+_CLIENT_CALLS = ("function_call", "custom_tool_call")
+# Events that repeat what deltas said, or tell of the provider's own tools.
+_SILENT = re.compile(
+    r"keepalive|ping|response\.(?:output_text|refusal|content_part|reasoning\w{0,20}|audio|steer"
+    r"|compaction|mcp_list_tools|\w{1,30}_call\w{0,20})\."
+)
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+class Outcome(msgspec.Struct, gc=False):
+    exit_code: int | None = None
+
+
+class Part(msgspec.Struct, gc=False):
+    text: str | None = None
+    refusal: str | None = None
+    logprobs: list[Logprob] | None = None
+    stdout: str | None = None  # this and the next two: a shell call's result
+    stderr: str | None = None
+    outcome: Outcome | None = None
+
+
+class Item(msgspec.Struct, gc=False):
+    type: str | None = None
+    role: str | None = None
+    status: str | None = None
+    content: str | list[Part] | None = None
+    summary: list[Part] | None = None
+    encrypted_content: str | None = None
+    call_id: str | None = None
+    name: str | None = None
+    arguments: Any = None
+    input: str | None = None  # a custom tool's free text
+    action: Any = None  # of a shell, a computer or a search
+    operation: Any = None  # of apply_patch
+    output: str | list[Part] | Part | None = None
+
+
+class Counts(msgspec.Struct, gc=False):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    output_tokens_details: Details | None = None
+
+
+class Incomplete(msgspec.Struct, gc=False):
+    reason: str | None = None
+
+
+class Response(msgspec.Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    status: str | None = None
+    output: list[Item] | str | None = None
+    incomplete_details: Incomplete | None = None
+    usage: Counts | None = None
+    error: Any = None
+
+
+class Event(Response, gc=False):
+    """An event, or with no `type` a whole response."""
+
+    type: str | None = None
+    delta: str | dict[str, Any] | None = None
+    logprobs: list[Logprob] | None = None
+    output_index: int | None = None
+    item: Item | None = None
+    response: Response | None = None
+
+
+class ResponsesParser:
+    """Reads deltas. An item's closing event is read only where a server sent no deltas for it."""
+
+    shape = Shape(Event)
+
+    def __init__(self, out: Reading) -> None:
+        self._out = out
+        self._thought_streams = self._answer_streams = self._items_stream = False
+        self._open_calls: dict[int | None, bool] = {}  # whether its arguments have begun
+
+    def read(self, event: Event) -> None:
+        out, kind = self._out, event.type
+        delta = event.delta if isinstance(event.delta, str) else ""
+        match kind:
+            case "response.output_text.delta" | "response.refusal.delta":
+                self._answer_streams = True
+                out.answer(delta)
+                if event.logprobs:
+                    out.logprobs(tokens_of(event.logprobs))
+            case (
+                "response.reasoning_summary_text.delta"
+                | "response.reasoning_text.delta"
+                | "response.reasoning.delta"
+            ):
+                if delta:
+                    self._thought_streams = True
+                    out.thought(delta, summary="summary" in kind)
+            case "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta":
+                if delta and event.output_index in self._open_calls:
+                    self._open_calls[event.output_index] = True
+                    out.extend_call(event.output_index, delta)
+            case "response.output_item.added":
+                self._added(event.item or Item(), event.output_index)
+            case "response.output_item.done":
+                self._items_stream = True
+                self._done(event.item or Item(), event.output_index)
+            case "response.created" | "response.in_progress" | "response.queued":
+                if event.response:
+                    out.identify(event.response.id, event.response.model)
+            case "error" | "response.error":
+                out.failure()
+            case None:
+                self._ended(event)
+            case _ if kind in LAST_EVENTS:
+                self._ended(event.response or Response(status=kind.removeprefix("response.")))
+            case _ if not _SILENT.match(kind):
+                out.add(Unknown())
+
+    def _added(self, item: Item, index: int | None) -> None:
+        if item.type in _CLIENT_CALLS and self._out.open_call(index, item.name or ""):
+            self._open_calls[index] = False
+        elif item.type == "reasoning":
+            self._out.unshown()
+
+    def _done(self, item: Item, index: int | None) -> None:
+        out = self._out
+        if item.type in _CLIENT_CALLS:
+            begun = self._open_calls.pop(index, None)
+            if begun is None:
+                out.open_call(index, item.name or "", _arguments_of(item))
+            elif not begun:
+                out.extend_call(index, _arguments_of(item), name=item.name or "")
+        elif item.type == "reasoning":
+            if not self._thought_streams:
+                for parts, summary in (item.summary, True), (item.content, False):
+                    if text := _text_of(parts, ""):
+                        out.thought(text, summary=summary)
+            out.unshown()
+            if item.encrypted_content:
+                out.sealed(signature=item.encrypted_content)
+        elif item.type == "message" and not self._answer_streams:
+            out.answer(_text_of(item.content, ""))
+            for part in item.content if isinstance(item.content, list) else ():
+                out.logprobs(tokens_of(part.logprobs))
+
+    def _ended(self, response: Response) -> None:
+        out = self._out
+        out.identify(response.id, response.model)
+        if isinstance(response.output, list) and not self._items_stream:
+            self._items_stream = True
+            for index, item in enumerate(response.output):
+                self._done(item, index)
+        if counts := response.usage:
+            details = counts.output_tokens_details or Details()
+            out.usage(counts.input_tokens, counts.output_tokens, details.reasoning_tokens)
+        out.finished((response.incomplete_details or Incomplete()).reason or response.status)
+        if response.error or response.status == "failed":
+            out.failure()
+        elif response.status is None and response.output is None:
+            out.add(Unknown())
+
+
+def _arguments_of(item: Item) -> str:
+    return item.input or json_text(item.arguments or item.action or item.operation)
+
+
+def _text_of(parts: str | list[Part] | Part | None, between: str = "\n") -> str:
+    if isinstance(parts, str):
+        return parts
+    parts = [parts] if isinstance(parts, Part) else parts or []
+    texts = (text for p in parts for text in (p.text, p.refusal, p.stdout, p.stderr))
+    return between.join(filter(None, texts))
+
+
+class Conversation(msgspec.Struct, gc=False):
+    id: str | None = None
+
+
+class Body(msgspec.Struct, gc=False):
+    model: str | None = None
+    instructions: str | None = None
+    input: str | list[Item] | None = None
+    stream: bool | None = None
+    max_output_tokens: int | None = None
+    conversation: str | Conversation | None = None
+    metadata: Metadata | None = None
+    prompt_cache_key: str | None = None
+    type: str | None = None  # this and the next: over a WebSocket
+    stream_id: str | None = None
+
+
+BODY = Shape(Body)
+
+
+def request_in(body: Body, limits: Limits) -> Request:
+    given = body.conversation
+    conversation_id = given.id if isinstance(given, Conversation) else given
+    # Codex puts its thread's id in the cache key. A key of any other form may be shared.
+    thread = body.prompt_cache_key if _UUID.fullmatch(body.prompt_cache_key or "") else None
+    return request_of(
+        _messages(body),
+        limits,
+        model=body.model,
+        stream=body.stream or body.type == "response.create",
+        max_tokens=body.max_output_tokens,
+        conversation_id=conversation_id or conversation_in(body.metadata) or thread,
+    )
+
+
+def _messages(body: Body) -> Iterator[Message]:
+    if body.instructions:
+        yield Message("system", body.instructions)
+    items = [Item(content=body.input)] if isinstance(body.input, str) else body.input or []
+    turn: Message | None = None  # the assistant's turn, which the calls that follow belong to
+    for item in items:
+        kind = item.type or "message"
+        if kind == "message":
+            message = Message(role_of(item.role), _text_of(item.content))
+            turn = message if message.role == "assistant" else None
+            yield message
+        elif kind.endswith("_call_output"):
+            turn = None
+            yield Message("tool", _text_of(item.output), [], item.call_id or "", _failed(item))
+        elif kind.endswith("_call"):
+            if turn is None:
+                yield (turn := Message("assistant"))
+            name = item.name or kind.removesuffix("_call")
+            turn.tool_calls.append(ToolCall(name, _arguments_of(item), item.call_id or ""))
+
+
+def _failed(result: Item) -> bool:
+    parts = result.output if isinstance(result.output, list) else []
+    return result.status == "failed" or any(p.outcome and p.outcome.exit_code for p in parts)
+
+
+RESPONSES = Dialect(
+    name="openai-responses",
+    operation="chat",
+    provider="openai",
+    matches=lambda path: path.endswith("/responses"),
+    read_request=lambda path, data, limits: request_in(
+        BODY.decode(data, limits.json_depth)[0], limits
+    ),
+    reader=lambda path, media_type, limits: EventReader(ResponsesParser, media_type, limits),
+)
