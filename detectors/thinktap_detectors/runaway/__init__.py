@@ -1,37 +1,78 @@
-"""The runaway detector."""
+"""The runaway detector: one kind a file, joined here.
 
-from thinktap_detectors.detector import Context, Verdict
-from thinktap_detectors.findings import Channel, Evidence, Finding, Visibility
-from thinktap_detectors.runaway.cycle import CycleFinder
-from thinktap_detectors.runaway.tool_loop import find_tool_loop
+`cycle` finds exact cycles and `passage` measures stretches of text. `verbatim`, `varied`,
+`circling`, `gibberish` and `entropy` weigh what they find as signals, less what `allowance` says
+the request accounts for; `channel` runs them and `events` makes the findings. `tool_loop` reads
+the history instead. This package imports only the library's core.
+"""
+
+from thinktap_detectors.detector import Context, Token, Verdict
+from thinktap_detectors.findings import Channel, Finding, Visibility
+from thinktap_detectors.runaway.allowance import Allowance
+from thinktap_detectors.runaway.channel import ChannelReader
+from thinktap_detectors.runaway.entropy import EntropyCollapse
+from thinktap_detectors.runaway.events import Events
+from thinktap_detectors.runaway.tool_loop import weigh_tool_loop
+
+_SERVER_STOPS = ("repetition", "repetition_detected")
 
 
 class Runaway:
+    """Costs O(1) a character, and keeps 55 KB plus a byte a character up to 64 KB a channel."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._finders: dict[Channel, CycleFinder] = {}
-        self._finding: Finding | None = None
+        self._allowance = Allowance(context)
+        self._events = Events(context.settings.thresholds.runaway)
+        self._readers: dict[Channel, ChannelReader] = {}
+        self._collapses: dict[Channel, EntropyCollapse] = {}
+        self._channel: Channel | None = None
+        self._arrived = 0
 
     def feed(self, channel: Channel, text: str) -> list[Finding]:
-        cycle = self._finders.setdefault(channel, CycleFinder()).feed(text)
-        if cycle is None:
+        if channel is not self._channel:
+            self._switch(channel)
+        self._arrived += len(text)
+        signals = self._readers[channel].feed(text)
+        return self._events.add(channel, signals, self._arrived) if signals else []
+
+    def feed_token(self, channel: Channel, token: Token) -> list[Finding]:
+        if channel not in self._collapses:
+            self._collapses[channel] = EntropyCollapse(self._allowance, channel)
+        collapse = self._collapses[channel]
+        if not (signals := collapse.feed(token)):
             return []
-        new = self._finding is None
-        finding = self._finding = self._finding or Finding(
-            detector="runaway", kind="verbatim_loop", score=0.9, message=""
-        )
-        finding.message = f"the same {cycle.period} characters came {cycle.copies:.0f} times"
-        finding.period = cycle.period
-        finding.evidence = [Evidence(channel, cycle.start, cycle.end)]
-        finding.conclusive |= cycle.span >= 900 and cycle.copies >= 4
-        return [finding] if new else []
+        earlier = list(Channel)[: list(Channel).index(channel)]
+        before = sum(self._readers[c].end for c in earlier if c in self._readers)
+        return self._events.add(channel, signals, before + collapse.end)
 
     def finish(self) -> Verdict:
-        context = self._context
+        context, events = self._context, self._events
         transcript = context.transcript
+        findings = []
+        if self._channel and transcript.complete:
+            signals = self._readers[self._channel].finish()
+            findings = events.add(self._channel, signals, self._arrived)
+        if transcript.finish_reason in _SERVER_STOPS and not events.found:
+            message = "the model server stopped the response for repeating itself"
+            findings.append(
+                Finding(detector="runaway", kind="server_stop", score=1.0, message=message)
+            )
+        score, threshold = events.score, context.settings.thresholds.runaway
         calls = transcript.tool_calls
-        if calls and (loop := find_tool_loop(context.messages, calls, context.settings)):
-            return Verdict(loop.score, [loop])
+        if calls and (loop := weigh_tool_loop(context.messages, calls, context.settings)):
+            score = max(score, loop.score)
+            if loop.score >= threshold:
+                findings.append(loop)
+        if findings or events.found:
+            return Verdict(score, findings)
         if transcript.visibility == Visibility.HIDDEN:
             return Verdict(skipped="hidden_reasoning")
-        return Verdict() if self._finders or calls else Verdict(skipped="no_text")
+        return Verdict(score) if self._readers or calls else Verdict(skipped="no_text")
+
+    def _switch(self, channel: Channel) -> None:
+        if self._channel:
+            self._readers[self._channel].pause()
+        if channel not in self._readers:
+            self._readers[channel] = ChannelReader(self._allowance, channel)
+        self._channel = channel

@@ -9,6 +9,11 @@ _PROBE = 24
 _TRIES = 6
 
 
+def low_bytes(text: str) -> bytes:
+    """One byte a character, which tells long stretches apart as well in any script."""
+    return text.encode() if text.isascii() else text.encode("utf-32-le", "surrogatepass")[::4]
+
+
 class Cycle(msgspec.Struct, frozen=True, gc=False):
     """Characters `start` to `end` are copies of one unit of `period` characters."""
 
@@ -28,13 +33,13 @@ class Cycle(msgspec.Struct, frozen=True, gc=False):
 class CycleFinder:
     """Follows one stream, fed in blocks of any size.
 
-    A cycle counts once it spans `min_span` characters and `min_copies` copies. Each character is
-    kept as its low byte, which tells long stretches apart as well in any script, so the state is
-    one byte a character, up to `WINDOW`. A block costs one comparison while a cycle lasts, and
+    A cycle counts once it spans `min_span` characters and `min_copies` copies. The state is one
+    byte a character, up to `window`. A block costs one comparison while a cycle lasts, and
     otherwise a bounded number of searches of that window.
     """
 
-    def __init__(self, min_span: int = 512, min_copies: float = 3) -> None:
+    def __init__(self, min_span: int = 512, min_copies: float = 3, window: int = WINDOW) -> None:
+        self._window = window
         self._min_span = min_span
         self._min_copies = min_copies
         self._tail = bytearray()
@@ -46,7 +51,7 @@ class CycleFinder:
     def feed(self, text: str) -> Cycle | None:
         """Take more text, and return the cycle that it now ends in, if any."""
         tail, size, period = self._tail, len(text), self._period
-        tail += text.encode("utf-32-le", "surrogatepass")[::4]
+        tail += low_bytes(text)
         self._end += size
         if period and tail.endswith(tail[-size - period : -period]):
             self._matched += size
@@ -54,7 +59,7 @@ class CycleFinder:
             self._period = self._matched = 0
         if self._matched <= self._period:
             self._search()
-        del tail[:-WINDOW]
+        del tail[: -self._window]
         period = self._period
         span = self._matched + period
         if period and span >= max(self._min_span, self._min_copies * period):
@@ -67,7 +72,7 @@ class CycleFinder:
         size = len(tail)
         floor = max(size - _NEAR, 0)
         if self._end >= self._next_far:
-            floor, self._next_far = max(size - WINDOW, 0), self._end + _FAR_EVERY
+            floor, self._next_far = 0, self._end + _FAR_EVERY
         for _ in range(_TRIES):
             length = max(self._matched + 1, _PROBE)
             # Forward, since only `find` is linear at worst; the nearest copy is sought after.

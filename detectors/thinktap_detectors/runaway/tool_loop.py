@@ -25,3 +25,6 @@ def find_tool_loop(
         message=f"the same call gave the same result {len(turns)} times",
         evidence=[Evidence(Channel.HISTORY, message=i) for i in turns],
     )
+
+
+weigh_tool_loop = find_tool_loop

@@ -1,0 +1,137 @@
+"""The repetition that a request asks for or contains, which is no fault of the model."""
+
+import re
+import zlib
+from functools import cached_property
+
+from thinktap_detectors.detector import Context
+from thinktap_detectors.history import clip
+from thinktap_detectors.runaway.cycle import low_bytes
+from thinktap_detectors.runaway.passage import shape_of
+
+_SOURCE_MESSAGES = 6
+_SOURCE_CHARS = 48_000
+_MOST_ASKED = 100_000
+_PROBE_CHARS = 48
+_REACH = 160  # how far from its verb a count may stand
+_REPETITIVE_RATIO = 0.15
+
+_PRODUCE = re.compile(
+    r"\b(?:repeat|write|print|output|say|type|list|generate|produce|create|give|make|fill|copy"
+    r"|count|enumerate|sing|return|echo|show|draw|need|want|spam"
+    r"|rep[ií]t|repet|répét|répèt|ripet|wiederhol|herhaal|powtórz|tekrar|ulang|lặp"
+    r"|escrib|escrev|écri|scriv|schreib|schrijf|napisz|yaz|tulis|viết|génér|gener"
+    r"|повтор|напиш|вывед|перечисл|сгенер|كرر|اكتب)"
+    r"|繰り返|書|出力|生成|挙げ|重复|重複|写|寫|输出|列出|说|반복|써|출력|ซ้ำ|เขียน|พิมพ์|दोहरा|लिख"
+)
+_NUMBER_WORDS = {
+    "dozen": 12, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60,
+    "seventy": 70, "eighty": 80, "ninety": 90, "hundred": 100, "thousand": 1000,
+    "cien": 100, "cent": 100, "hundert": 100, "mil": 1000, "mille": 1000, "tausend": 1000,
+    "сто": 100, "тысячу": 1000,
+}  # fmt: skip
+_DIGIT_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_HAN_DIGITS = "二三四五六七八九"
+_HAN_POWERS = {"十": 10, "百": 100, "千": 1000, "万": 10_000}
+_COUNT = re.compile(
+    r"(?<![\d.])(?P<digits>\d{1,3}(?:,\d{3})+|\d{1,6})(?!\d|\.\d)"
+    rf"|\b(?:(?P<times>{'|'.join(_DIGIT_WORDS)}) )?(?P<word>{'|'.join(_NUMBER_WORDS)})\b"
+    rf"|\b(?P<small>{'|'.join(_DIGIT_WORDS)})(?= times| copies)"
+    rf"|(?P<han_times>[{_HAN_DIGITS}])?(?P<han>[{''.join(_HAN_POWERS)}])"
+)
+_TIMES = re.compile(
+    r"[ -]?(?:x\b|×|times|copies|repe|(?:identical |empty |blank )?(?:lines|rows)|zeroe?s|veces"
+    r"|vezes|fois|volte|mal\b|keer|razy|kez|kere|kali|lần|раз|مر[ةا]|बार|ครั้ง|[回次遍行번회])"
+)
+_ITEMS = re.compile(
+    r"[ -](?:[a-z-]+ ){0,3}(?:[a-z]{2,}s|json|people)\b(?<!\bwords)(?<!\bcharacters)(?<!\btokens)"
+    r"| ?[個个条件つ개]|x\d"
+)
+_UP_TO = re.compile(r"(?:\b(?:to|through|first|until|bis|hasta|à|até|до)|から|到|至|\d ?[-–]) ?$")
+
+
+def _value(count: re.Match[str]) -> int:
+    if digits := count["digits"]:
+        return int(digits.replace(",", ""))
+    if han := count["han"]:
+        return _HAN_POWERS[han] * (_HAN_DIGITS.find(count["han_times"] or "-") + 2)
+    word = count["times"] or count["small"]
+    return (_DIGIT_WORDS.index(word) + 2 if word else 1) * _NUMBER_WORDS.get(count["word"], 1)
+
+
+class Allowance:
+    """Reads the request, but only once something looks like a runaway, and a bounded part."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    @property
+    def times(self) -> int:
+        """How often the prompt asks for something to be written out: "say it 50 times"."""
+        return self._asked[0]
+
+    @property
+    def items(self) -> int:
+        """How many things the prompt asks for: "200 rows", "count to 500"."""
+        return self._asked[1]
+
+    def copies_of(self, unit: str) -> float:
+        """How many copies of `unit` in a row the request accounts for."""
+        probe = (unit * (_PROBE_CHARS // len(unit) + 1))[:_PROBE_CHARS]
+        in_unit = max(unit.count(probe), 1)
+        contained = self._source.count(probe) * max(_PROBE_CHARS / len(unit), 1) / in_unit
+        return max(self.times, contained if contained >= 2 else 0)
+
+    def contains(self, text: str) -> bool:
+        """Whether `text`, with its white space squeezed, was copied from the request."""
+        probes = text[:_PROBE_CHARS], text[-_PROBE_CHARS:]
+        return all(probe in self._squeezed_source for probe in probes)
+
+    def mentions(self, word: str) -> bool:
+        return word in self._prompt
+
+    @property
+    def source_chars(self) -> int:
+        return len(self._source)
+
+    @cached_property
+    def repetitive_chars(self) -> int:
+        """How much of the request is rows of one shape, which a reply may have to follow."""
+        source = self._squeezed_source
+        pieces = (source[start : start + 1024] for start in range(0, len(source), 1024))
+        return sum(
+            len(piece)
+            for piece in pieces
+            if len(zlib.compress(low_bytes(shape_of(piece)), 1)) < len(piece) * _REPETITIVE_RATIO
+        )
+
+    @cached_property
+    def _prompt(self) -> str:
+        return self._context.prompt.lower()
+
+    @cached_property
+    def _source(self) -> str:
+        # The model's own earlier turns are left out: a loop there feeds the next one.
+        recent = self._context.messages[-_SOURCE_MESSAGES:]
+        texts = [clip(m.content, _SOURCE_CHARS) for m in recent if m.role != "assistant"]
+        return "\n".join(texts)[-_SOURCE_CHARS:]
+
+    @cached_property
+    def _squeezed_source(self) -> str:
+        return " ".join(self._source.split())
+
+    @cached_property
+    def _asked(self) -> tuple[int, int]:
+        prompt = clip(self._prompt, 4000)
+        times = items = 0
+        for count in _COUNT.finditer(prompt):
+            start, end = count.span()
+            before = prompt[max(start - 12, 0) : start]
+            repeats = _TIMES.match(prompt, end) or before.endswith((" x", "×"))
+            if not (repeats or _ITEMS.match(prompt, end) or _UP_TO.search(before)):
+                continue
+            if _PRODUCE.search(prompt, max(start - _REACH, 0), end + _REACH // 4):
+                value = min(_value(count), _MOST_ASKED)
+                items = max(items, value)
+                times = max(times, value) if repeats else times
+        return times, items
