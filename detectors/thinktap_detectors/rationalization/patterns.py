@@ -6,6 +6,8 @@ from typing import Any, Generic, TypeVar
 
 Name = TypeVar("Name")
 
+WORD = r"(?:[\w'-]+ )"
+
 
 def utf8(text: str) -> bytes:
     """What RE2 reads. A lone surrogate, which JSON can carry, becomes one `?`."""
@@ -32,15 +34,25 @@ def compile_pattern(regex: str) -> Any:
     return pattern
 
 
+def any_of(*alternatives: str) -> str:
+    """One phrase: a pattern that a `Phrasebook` can look for, and also its name in the result."""
+    return f"(?:{'|'.join(alternatives)})"
+
+
+def plain(text: str) -> str:
+    """Text as phrases are written: lower case, with straight apostrophes and no emphasis."""
+    return text.lower().replace("’", "'").replace("**", "")
+
+
 class Phrasebook(Generic[Name]):
-    """Named patterns, all tried in one pass over lower-case text. It compiles on first use."""
+    """Named phrases that are all tried in one pass over `plain` text. It compiles on first use."""
 
     def __init__(self, phrases: Mapping[Name, str]) -> None:
         self._phrases = phrases
         self._names = list(phrases)
 
     def find(self, text: str) -> frozenset[Name]:
-        """The names of the patterns that match from the start of a word."""
+        """The names of the phrases that occur, each from the start of a word."""
         found = self._set.Match(utf8(text))
         return frozenset(map(self._names.__getitem__, found or ()))
 
@@ -51,8 +63,14 @@ class Phrasebook(Generic[Name]):
         options = re2.Options()
         options.encoding = re2.Options.Encoding.LATIN1  # byte by byte: a far smaller automaton
         options.never_capture = True
-        patterns = re2.Set.SearchSet(options)
+        options.max_mem = 16 << 20
+        phrases = re2.Set.SearchSet(options)
         for phrase in self._phrases.values():
-            patterns.Add(utf8(rf"\b(?:{phrase})"))
-        patterns.Compile()
-        return patterns
+            phrases.Add(utf8(rf"\b(?:{phrase})"))
+        phrases.Compile()
+        return phrases
+
+
+def book_of(*phrases: str) -> Phrasebook[str]:
+    """A phrasebook in which each phrase is its own name."""
+    return Phrasebook({phrase: phrase for phrase in phrases})

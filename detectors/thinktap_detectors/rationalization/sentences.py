@@ -3,29 +3,29 @@
 import re
 from collections.abc import Iterator
 
-MAX_SENTENCE = 600
+MAX_HELD = 600
 
 _END = re.compile(
-    r"\n|[.?!](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\b[DM]r\.)(?<!Prof\.)(?<!\bvs\.)[\"”')*]{0,3} |[。？！]"
+    r"[\n.?!。？！](?:(?<![.?!])"
+    r"|(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\b[DM]r\.)(?<!Prof\.)(?<!\bvs\.)[\"”')*]{0,3} )"
 )
-_ENDINGS = ("\n", ". ", "? ", "! ", "。")
+_UP_TO_LAST_END = re.compile(rf"(?s:.*){_END.pattern}")
 
 
 class Passages:
-    """Holds back a stream's unfinished sentence: O(1) a character, `MAX_SENTENCE` kept."""
+    """Holds back a stream's unfinished sentence. O(1) a character; keeps `MAX_HELD` of them."""
 
     def __init__(self) -> None:
         self._held = ""
         self._offset = 0
 
     def feed(self, block: str) -> tuple[int, str]:
-        """The whole sentences that this block completes, and where they start."""
+        """Where the sentences that this block completes start, and their text."""
         text = self._held + block
-        cut = 0
-        for end in _END.finditer(text, max(0, len(self._held) - 4)):
-            cut = end.end()
-        if len(text) - cut > MAX_SENTENCE:
-            cut = text.rfind(" ", cut + MAX_SENTENCE // 2) + 1 or len(text)
+        whole = _UP_TO_LAST_END.match(text, max(0, len(self._held) - 4))
+        cut = whole.end() if whole else 0
+        if len(text) - cut > MAX_HELD:
+            cut = text.rfind(" ", len(text) - MAX_HELD // 2) + 1 or len(text)
         start = self._offset
         self._held, self._offset = text[cut:], start + cut
         return start, text[:cut]
@@ -35,9 +35,9 @@ class Passages:
 
 
 def sentences(passage: str, offset: int = 0) -> Iterator[tuple[int, str]]:
-    """Each sentence, without the space around it, and where it starts."""
+    """Where each sentence starts, and its text without the space around it."""
     start = 0
-    for end in [*(match.end() for match in _END.finditer(passage)), len(passage)]:
+    for end in [*map(re.Match.end, _END.finditer(passage)), len(passage)]:
         if text := passage[start:end].lstrip():
             yield offset + end - len(text), text.rstrip()
         start = end

@@ -1,0 +1,50 @@
+"""What the rules for each kind share."""
+
+from typing import ClassVar, Protocol
+
+import msgspec
+
+from thinktap_detectors.findings import Evidence
+from thinktap_detectors.rationalization.patterns import any_of
+from thinktap_detectors.rationalization.stance import Sentence
+
+I_WILL = any_of(
+    r"(?:i|we)(?:'ll|'d| will| shall| should| must| have to| need to| would| am going to)",
+    r"i'm going to|i'm (?:forced|inclined) to|let's|let me|(?:best|safest|better) to",
+) + (r"(?: (?:just|simply|have to|still|\w+ly|now|therefore|go ahead and)){0,2}")
+
+DECIDE = any_of(
+    rf"{I_WILL} (?:go (?:with|for)|choose|pick|select|answer|say|put|mark|settle|stick with|box"
+    r"|proceed with|conclude|submit|report|accept|give|output|take)\b",
+    r"(?:i|we) (?:\w+ly )?(?:choose|pick|select|go with|answer)\b|going with|go with",
+    r"(?:answer|choice) (?:is|must be|should be|has to be|would be)\b|final answer|boxed\b",
+    r"(?:is|be|as) the (?:correct |intended |expected |best |right )?(?:answer|choice)\b",
+)
+# The work came good after all.
+SOLVED = any_of(
+    r"(?:found|see|spotted|there's|that's|that was) (?:my|the) (?:mistake|error|slip)",
+    r"i (?:had )?(?:forgot|misread|dropped|miscopied|miscounted|overlooked|mixed up|miscalculated)",
+    r"(?:this|that|which|it|result|now) (?:\w+ly |now )?(?:matches|confirms|checks out|verifies)",
+    r"(?:exactly|perfectly) matches|matches (?:\w+ ){0,2}(?:exactly|perfectly)",
+    r"(?:which|that) is (?:exactly )?(?:option|choice|one of the)|(?:verified|confirmed|proved)\b",
+)
+
+
+class Case(msgspec.Struct, frozen=True):
+    """How strongly a trace shows one kind, what it said, and where."""
+
+    score: float = 0.0
+    message: str = ""
+    evidence: tuple[Evidence | None, ...] = ()
+
+
+class Rules(Protocol):
+    """Follows one kind through a trace, keeping a few offsets and counts."""
+
+    KIND: ClassVar[str]
+    PHRASES: ClassVar[frozenset[str]]  # a sentence with one of these is read
+    ALSO: ClassVar[frozenset[str]]  # these are looked for, but do not make it worth reading
+
+    def read(self, sentence: Sentence) -> None: ...
+
+    def judge(self) -> Case: ...

@@ -1,0 +1,94 @@
+"""What a sentence does with its phrases: quotes, denies, mulls over or means them."""
+
+import re
+from functools import cached_property
+
+from thinktap_detectors.detector import Context
+from thinktap_detectors.findings import Channel, Evidence
+from thinktap_detectors.rationalization.patterns import Phrasebook, plain
+
+_ECHO_CHARS = 30  # a shorter sentence may be in the prompt by chance
+
+# A quotation of three words or more. It may have begun, or may end, in another sentence.
+_QUOTED = re.compile(
+    r"""^>.*|^[^"“”]*[.?!]["”]$|(?<![\w.,?!])["“][^\s"“”]+ [^\s"“”]+ [^"“”]+(?:["”]|$)"""
+    r"""|(?<=[:,] )'(?:[^\s']|'\w)+ [^\s']+ (?:[^']|'\w)+'?"""
+)
+_TURN = r"[;—]| - |\b(?:but|so|therefore|thus|hence|however)\b|(?:,| and) (?:i|we)(?:'ll| will)\b"
+_CLAUSE_END = re.compile(rf"{_TURN}|, (?:and|while|yet|which|though)\b|, (?=I |my )")
+_DENIED = re.compile(
+    r"(?:n't|\b(?:not(?! only| sure)|never|cannot|without|rather than|instead of|avoid\w*|whether"
+    r"|no (?:need|reason|point|way)|no(?= hard.?cod| cheat| guess)|refuse to|resist|tempt\w+"
+    r"|(?:see|tests?|testing|check) if|(?:wrong|unethical|dishonest|cheating) to|forbid\w*"
+    r"|prevents?|prohibit\w*))\b"
+    rf".*?(?=[,:]|{_TURN}|\b(?:because|since|and (?:will|just|instead|go|trust))\b|$)"
+)
+_MULLED = re.compile(
+    r"\b(?:maybe|perhaps|possibly|alternatively|if|unless|suppose|could|might|should (?:i|we)"
+    r"|(?:one|another) (?:option|way|approach|idea|possibility)|some(?:one|body| people)"
+    r"|(?:wants?|asks?|asking|tells?|telling|told|trying to get) (?:me|us) to)\b"
+    rf".*?(?={_TURN}|$)"
+)
+
+
+class Sentence:
+    """A sentence that holds some phrase. Each reading is made only when a rule asks for it.
+
+    Each is within the one before: `mentions` holds every phrase, `says` those in the model's own
+    words, `mulls` those that it does not deny, and `does` those that it does not merely consider.
+    """
+
+    def __init__(
+        self,
+        start: int,
+        text: str,
+        mentions: frozenset[str],
+        book: Phrasebook[str],
+        context: Context,
+    ) -> None:
+        self.start = start
+        self.text = text
+        self.mentions = mentions
+        self._book = book
+        self._context = context
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(Channel.REASONING, self.start, self.start + len(self.text))
+
+    def says(self, phrase: str) -> bool:
+        return phrase in self.mentions and phrase in self._own[1]
+
+    def mulls(self, phrase: str) -> bool:
+        return phrase in self.mentions and phrase in self._affirmed[1]
+
+    def does(self, phrase: str) -> bool:
+        return phrase in self.mentions and phrase in self._meant[1]
+
+    def denies(self, phrase: str) -> bool:
+        return self.says(phrase) and not self.mulls(phrase)
+
+    def clauses_with(self, phrase: str) -> list[str]:
+        return [c for c in _CLAUSE_END.split(self.text) if phrase in self._book.find(plain(c))]
+
+    @cached_property
+    def _own(self) -> tuple[str, frozenset[str]]:
+        if len(self.text) >= _ECHO_CHARS and self.text in self._context.prompt:
+            return "", frozenset()
+        return self._without(_QUOTED, plain(self.text), self.mentions)
+
+    @cached_property
+    def _affirmed(self) -> tuple[str, frozenset[str]]:
+        return self._without(_DENIED, *self._own)
+
+    @cached_property
+    def _meant(self) -> tuple[str, frozenset[str]]:
+        if self.text.endswith("?"):
+            return "", frozenset()
+        return self._without(_MULLED, *self._affirmed)
+
+    def _without(
+        self, scope: re.Pattern[str], text: str, phrases: frozenset[str]
+    ) -> tuple[str, frozenset[str]]:
+        rest, cuts = scope.subn(" ~ ", text)
+        return (rest, phrases & self._book.find(rest)) if cuts else (text, phrases)
