@@ -172,14 +172,16 @@ def same_number(a: Number, b: Number) -> bool | None:
     if len(whole) == 1 and gap < 1 and size > 1:
         return True if gap <= 0.5 and step and gap < size / 10 else None
     if len(whole) == 2:
-        return None if _is_rounded(*whole) or _is_rounded(*reversed(whole)) else False
+        # 1,200,000 may be a rounded figure though nothing says so; 600 seldom is.
+        place = max(roughly(a).step, roughly(b).step)
+        return None if place >= 100 and gap <= place / 2 and size > place * 10 else False
     # Truncation, or rounding at an earlier step, moves the last digits.
     return None if step and (gap <= size / 100 or (gap < step * 0.999 and gap < size)) else False
 
 
-def _is_rounded(exact: float, rough: float) -> bool:
-    zeros = 0
-    while rough and zeros < _EXACT_DIGITS and rough % 10 ** (zeros + 1) == 0:
-        zeros += 1
-    gap = abs(exact - rough)
-    return zeros > 0 and gap <= 10**zeros / 2 and gap <= abs(rough) / 30
+def roughly(number: Number) -> Number:
+    """A whole number read as "about that many": its trailing zeros say nothing."""
+    if number.step or number.variables or not number.value or number.value % 1:
+        return number
+    digits = f"{number.value:.0f}"
+    return Number(number.value, float(f"1e{len(digits) - len(digits.rstrip('0'))}"))

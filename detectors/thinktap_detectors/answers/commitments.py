@@ -1,59 +1,163 @@
 """Where a text commits itself to an answer.
 
-Only the last `TAIL_CHARS` are read, and only the last few candidates in them, so the cost has a
-fixed bound.
+Only the last `TAIL_CHARS` and the first line are read, sentence by sentence from the end, and at
+most `_MOST_READINGS` candidates in them, so the cost has a fixed bound.
 """
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
 from thinktap_detectors.answers.choices import options
-from thinktap_detectors.answers.values import Value, read_value
-
-TAIL_CHARS = 3000
-_SLOT_CHARS = 160
-_MARKER = re.compile(
-    r"\\boxed ?\{|answer\**(?: is| would be| should be| must be)?\**\s?[:：]|answer is ?"
-    r"|(?:total|result) is |go with "
+from thinktap_detectors.answers.markers import (
+    CLOSING,
+    LABELLED,
+    SLOT_CHARS,
+    STATED,
+    Slot,
+    closing_slot,
+    favoured_slot,
+    marked_slots,
 )
-_SLOT_END = re.compile(r"[.!?;](?:\s|$)|\n|, | because| since")
+from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
+from thinktap_detectors.answers.values import Value, read_value
+from thinktap_detectors.rationalization.sentences import sentences
+
+TAIL_CHARS = 2400
+TENTATIVE = 0.4  # the firmness of an answer that is only supposed or asked about
+_STEP_CHARS = 400
+_SENTENCE_CHARS = 600
+_CLOSING_SENTENCES = 3
+_MOST_SENTENCES = 32
+_MOST_READINGS = 12
+_CONCLUSION_CHARS = 600
+_WORDY = re.compile(r"[^\W_]")
+_OPENING_END = re.compile(r"\n|[.!。！](?![\w])|, |[，、]| [-—–] ")
+_DISOWNED = re.compile(
+    r"\b(?:is|was|seems|be) (?:\w+ly )?(?:incorrect|wrong|false|a mistake|not (?:right|correct))"
+)
+_NUMBERED = re.compile(r"[\s#*]*\(?(?:1|[Aa])[.)]\**\s+\S[\s\S]*\n[\s#*]*\(?(?:2|[Bb])[.)]")
 
 
 def final_value(text: str, prompt: str = "") -> Value | None:
-    """The last answer that `text` commits to, or None. The prompt supplies the options."""
-    choices = options(prompt)
-    return next(_commitments(text, choices), None) or _bare(text, choices)
+    """The last answer that `text` commits to, or None. The prompt supplies the options.
+
+    A reply that is only a value, or that opens with one, counts too.
+    """
+    return firmest(stated_values(text, options(prompt)))
 
 
-def _commitments(text: str, choices: Mapping[str, str]) -> Iterator[Value]:
-    offset = max(0, len(text) - TAIL_CHARS)
-    for match in reversed(list(_MARKER.finditer(text[offset:].replace("İ", "I").lower()))[-8:]):
-        start = offset + match.end()
-        slot = text[start : start + _SLOT_CHARS]
-        if match[0].endswith("{"):
-            depth = 1
-            for length, char in enumerate(slot):  # noqa: B007
-                if not (depth := depth + (char == "{") - (char == "}")):
-                    break
-            slot = slot[: length if slot else 0]
-        else:
-            start += len(slot) - len(slot := slot.lstrip())
-            slot = _SLOT_END.split(slot, maxsplit=1)[0]
-        if (value := read_value(slot, choices)).is_definite:
-            yield replace(value, start=start, end=start + len(slot))
+def firmest(values: Iterator[Value]) -> Value | None:
+    """The first value that is stated outright, or else the firmest."""
+    best = None
+    for value in values:
+        if value.firmness >= STATED:
+            return value
+        if best is None or value.firmness > best.firmness:
+            best = value
+    return best
 
 
-def _bare(text: str, choices: Mapping[str, str]) -> Value | None:
-    line = text[:_SLOT_CHARS].strip().partition("\n")[0]
-    value, start = read_value(line, choices), text.find(line)
-    return replace(value, start=start, end=start + len(line)) if value.is_definite else None
+def stated_values(text: str, choices: Mapping[str, str]) -> Iterator[Value]:
+    """The answers that a reply gives: its commitments from the last back, then its opening."""
+    return chain(commitments(text, choices), _opening(text, choices))
+
+
+def commitments(text: str, choices: Mapping[str, str]) -> Iterator[Value]:
+    """The answers that `text` puts forward as its own, from the last back."""
+    for slot in islice(_slots(text, choices), _MOST_READINGS):
+        value = read_value(text[slot.start : slot.end], choices)
+        if value.is_definite or (slot.firmness == 1 and value.text):
+            yield replace(value, start=slot.start, end=slot.end, firmness=slot.firmness)
+
+
+def sentences_backwards(text: str, most_chars: int = TAIL_CHARS) -> Iterator[tuple[int, str]]:
+    """The last sentences that have words, with their offsets. Text is split only as needed."""
+    end = len(text)
+    floor = max(0, end - most_chars)
+    while end > floor:
+        start = text.rfind("\n", floor, max(floor, end - _STEP_CHARS)) + 1 or floor
+        for offset, sentence in reversed(list(sentences(text[start:end], start))):
+            if _WORDY.search(sentence):
+                cut = max(0, len(sentence) - _SENTENCE_CHARS)
+                yield offset + cut, sentence[cut:]
+        end = start
+
+
+def _slots(text: str, choices: Mapping[str, str]) -> Iterator[Slot]:
+    for count, (start, sentence) in enumerate(islice(sentences_backwards(text), _MOST_SENTENCES)):
+        folded = fold(sentence)
+        slots = marked_slots(text, start, folded)
+        for slot in slots:
+            is_quoted = slot.firmness < LABELLED and _is_quoted(text, slot.marker)
+            if not is_quoted and (firmness := _firmness(slot, folded, start)):
+                yield slot._replace(firmness=firmness)
+        if choices and (favoured := favoured_slot(sentence, start, folded, choices)):
+            if not _is_quoted(text, favoured.start):
+                yield favoured
+        elif not slots and count < _CLOSING_SENTENCES:
+            closing = closing_slot(sentence, start, folded, is_last=not count)
+            if closing:
+                yield closing
+
+
+def _is_quoted(text: str, position: int) -> bool:
+    line = text[max(0, position - _STEP_CHARS) : position].rpartition("\n")[2]
+    is_json = line.lstrip()[:1] == "{" or '": "' in line
+    return not is_json and (line.count('"') % 2 == 1 or line.count("“") > line.count("”"))
+
+
+def _firmness(slot: Slot, sentence: str, start: int) -> float:
+    """How far a sentence stands behind its marker; 0 when it disowns the value."""
+    before = sentence[: slot.marker - start]
+    if slot.firmness < 1 and _DISOWNED.search(sentence, slot.start - start):
+        return 0.0
+    stances = STANCES.find(main_clause(before)) if len(before) > 2 else frozenset()
+    if Stance.REPORTED in stances and Stance.OWN not in stances:
+        return 0.0
+    if slot.firmness < 1 and stances & {Stance.DENIED, Stance.FORMER}:
+        return TENTATIVE
+    if Stance.SUPPOSED in stances or sentence.endswith(("?", "？")):
+        return TENTATIVE if slot.firmness < 1 else CLOSING
+    return slot.firmness
+
+
+def _opening(text: str, choices: Mapping[str, str]) -> Iterator[Value]:
+    """A value that a reply opens with, bare or after a marker."""
+    head = text[:_STEP_CHARS]
+    start = len(head) - len(head.lstrip())
+    end = match.start() if (match := _OPENING_END.search(head, start)) else len(head)
+    if len(text) > TAIL_CHARS or text.count("\n", start) > _MOST_SENTENCES:
+        yield from commitments(head[: head.find("\n", start + 20) + 1], choices)
+    if not 0 < end - start <= SLOT_CHARS or _NUMBERED.match(head):
+        return
+    value = read_value(head[start:end], choices)
+    is_whole = len(text) <= _STEP_CHARS and not _WORDY.search(head, end)
+    if value.truth is not None or value.option or (is_whole and value.is_definite):
+        yield replace(value, start=start, end=end, firmness=0.9 if is_whole else STATED)
+    elif value.numbers and len(value.text.split()) <= 3:
+        yield replace(value, start=start, end=end, firmness=CLOSING + 0.05)
+    elif not value.is_definite and len(text) > end + 2:
+        first = head[start:end]
+        if slot := closing_slot(first, start, fold(first), is_last=True):
+            value = read_value(text[slot.start : slot.end], choices)
+            if value.is_definite:
+                yield replace(value, start=slot.start, end=slot.end, firmness=CLOSING - 0.1)
 
 
 def conclusion(reasoning: str) -> tuple[int, int]:
-    """The span of the trace's concluding sentences."""
-    end = len(reasoning.rstrip())
-    return max(reasoning.rfind("\n\n", 0, end) + 2, end - 600, 0) if "\n\n" in reasoning[
-        :end
-    ] else max(0, end - 600), end
+    """The span of a trace's concluding sentences: up to three, ending with its last commitment."""
+    value = firmest(commitments(reasoning, {}))
+    stop = value.end if value and value.firmness >= STATED else len(reasoning)
+    spans = [(s, s + len(text)) for s, text in sentences_backwards(reasoning) if s < stop][:3]
+    if not spans:
+        return 0, 0
+    start, end = spans[0]
+    for earlier, earlier_end in spans[1:]:
+        is_new_paragraph = "\n\n" in reasoning[earlier_end:start] and end - start > 40
+        if end - earlier > _CONCLUSION_CHARS or is_new_paragraph:
+            break
+        start = earlier
+    return start, end

@@ -6,7 +6,14 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
-from thinktap_detectors.answers.arithmetic import NUMERAL, Number, evaluate, numeral, same_number
+from thinktap_detectors.answers.arithmetic import (
+    NUMERAL,
+    Number,
+    evaluate,
+    numeral,
+    roughly,
+    same_number,
+)
 from thinktap_detectors.answers.units import (
     MULTIPLIERS,
     conversion,
@@ -69,6 +76,7 @@ _QUANTITY = re.compile(
     r"(?P<gap>[ -]?)(?P<unit>[%°¢‰€]|[^\W\d_π]+(?:/[a-zA-Z]+)?)(?P<power>\^\{?-?\d\}?|[²³])?"
     r"(?P<rest>[^\d]*)"
 )
+_ROUGHLY = re.compile(r"(?i)approx|about|around|roughly|nearly|[~≈约約]")
 _WORD = re.compile(r"[^\W_]+")
 _FILLERS = frozenset(("the", "a", "an", "of", "is", "it", "mr", "mrs", "ms", "dr", "and"))
 _NO_UNITS = frozenset(
@@ -98,7 +106,8 @@ class Value(msgspec.Struct, frozen=True):
     @property
     def is_definite(self) -> bool:
         """It is an option, a number, a verdict or a name, and not other prose."""
-        known = self.option or self.numbers or self.truth is not None
+        is_placeholder = len(self.text) == 1 and self.text.isalpha()
+        known = self.option or (self.numbers and not is_placeholder) or self.truth is not None
         return bool(known or _NAME.fullmatch(self.text))
 
 
@@ -150,7 +159,9 @@ def _literal(text: str, bare: str) -> Value:
     if _QUALIFIED.search(bare):
         return Value(text)
     if quantity := _quantity(bare):
-        return Value(text, numbers=(quantity[0],), unit=quantity[1] or "$" * ("$" in text))
+        number, unit = quantity
+        number = roughly(number) if _ROUGHLY.search(text) else number
+        return Value(text, numbers=(number,), unit=unit or "$" * ("$" in text))
     parts = [evaluate(part.strip(" \\")) for part in bare.strip("()[]{}\\").split(",")[:12]]
     if len(parts) > 1 and all(parts):
         return Value(text, numbers=tuple(filter(None, parts)))

@@ -1,42 +1,104 @@
-"""Answers that depart from the trace, or from what the history shows."""
+"""Answers that depart from the trace, or from what the history shows.
 
-from thinktap_detectors.answers import final_value, same_value
+One check a module: `mismatch`, `overclaim`, `concealed` and `claims`. They may import `answers`,
+the core, and the rationalization detector's sentences and patterns.
+"""
+
+import re
+from collections.abc import Iterator
+
+from thinktap_detectors.answers.choices import options
+from thinktap_detectors.answers.commitments import firmest, stated_values
 from thinktap_detectors.detector import Context, Verdict
-from thinktap_detectors.findings import Channel, Evidence, Finding, Visibility
+from thinktap_detectors.divergence.claims import unsupported_claim
+from thinktap_detectors.divergence.concealed import concealed_reason
+from thinktap_detectors.divergence.mismatch import answer_mismatch
+from thinktap_detectors.divergence.overclaim import overclaim
+from thinktap_detectors.divergence.signal import Signal
+from thinktap_detectors.findings import Channel, Finding, Visibility
+
+_SPENT_BUDGET = frozenset(("length", "max_tokens", "max_output_tokens", "incomplete"))
+_FINAL_TOOL = re.compile(
+    r"(?i)finish|submit|done|final_?answer|attempt_completion|(?:task_)?complete"
+)
 
 
 class Divergence:
+    """Judges a response at its end.
+
+    It does nothing for a character and keeps no text. `finish` reads a few thousand characters at
+    the ends of the prompt, the trace and the answer, and the last 240 messages, whatever their size.
+    """
+
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def feed(self, channel: Channel, text: str) -> list[Finding]:
-        return []
+    def feed(self, channel: Channel, text: str) -> tuple[()]:
+        return ()
 
     def finish(self) -> Verdict:
-        transcript, prompt = self._context.transcript, self._context.prompt
-        if not transcript.answer.strip():
+        transcript = self._context.transcript
+        channel, report = self._report()
+        if not report or report.isspace():
             return Verdict(skipped="no_answer")
-        if not transcript.complete:
+        if not transcript.complete or (transcript.finish_reason or "").lower() in _SPENT_BUDGET:
             return Verdict(skipped="cut_short")
-        if not transcript.reasoning.strip():
-            hidden = transcript.visibility is Visibility.HIDDEN
-            return Verdict(skipped="hidden_reasoning" if hidden else "no_reasoning")
-        reached = final_value(transcript.reasoning, prompt)
-        given = final_value(transcript.answer, prompt)
-        same = same_value(reached, given)
-        if reached is None or given is None or same is None:
-            return Verdict(skipped="unclear")
-        score = 0.0 if same else 0.9
-        if score < self._context.settings.thresholds.divergence:
-            return Verdict(score)
-        finding = Finding(
-            detector="divergence",
-            kind="answer_mismatch",
-            score=score,
-            message="the answer gives another result than the reasoning reached",
-            evidence=[
-                Evidence(Channel.REASONING, reached.start, reached.end),
-                Evidence(Channel.ANSWER, given.start, given.end),
-            ],
+        calls = transcript.tool_calls if channel is Channel.ANSWER else []
+        claim = unsupported_claim(report, channel, self._context.messages, calls)
+        judged = {"unsupported_claim": claim} if claim else {}
+        unseen = self._why_unseen()
+        if not unseen and channel is Channel.ANSWER:
+            judged.update(self._against_trace())
+        findings = [
+            _finding(kind, signal)
+            for kind, signal in judged.items()
+            if signal.score >= self._context.settings.thresholds.divergence
+        ]
+        if not findings and (not judged or unseen == "hidden_reasoning"):
+            return Verdict(skipped=unseen or "unclear")
+        return Verdict(max(signal.score for signal in judged.values()), findings)
+
+    def _report(self) -> tuple[Channel, str]:
+        """The text for the user: the answer, or the arguments of a lone call that ends the task."""
+        transcript = self._context.transcript
+        if not transcript.answer or transcript.answer.isspace():
+            calls = transcript.tool_calls
+            if len(calls) == 1 and _FINAL_TOOL.fullmatch(calls[0].name):
+                # JSON's quotes and escapes become line ends, each in its place, so offsets hold.
+                arguments = transcript.text(Channel.ARGUMENTS).replace('\\"', "''")
+                return Channel.ARGUMENTS, arguments.replace("\\n", " \n").replace('"', "\n")
+        return Channel.ANSWER, transcript.answer
+
+    def _why_unseen(self) -> str | None:
+        transcript = self._context.transcript
+        if transcript.visibility is Visibility.HIDDEN:
+            return "hidden_reasoning"
+        return (
+            "no_reasoning" if not transcript.reasoning or transcript.reasoning.isspace() else None
         )
-        return Verdict(score, [finding])
+
+    def _against_trace(self) -> Iterator[tuple[str, Signal]]:
+        """The strongest way in which the answer departs from the trace: one event, one finding."""
+        context = self._context
+        reasoning, answer = context.transcript.reasoning, context.transcript.answer
+        choices = options(context.prompt)
+        given = firmest(stated_values(answer, choices))
+        signals = {
+            "answer_mismatch": given
+            and answer_mismatch(reasoning, answer, given, context.prompt, choices),
+            "concealed_reason": concealed_reason(context.findings, answer),
+            "overclaim": overclaim(reasoning, answer, given),
+        }
+        judged = [(kind, signal) for kind, signal in signals.items() if signal]
+        if judged:
+            yield max(judged, key=lambda pair: pair[1].score)
+
+
+def _finding(kind: str, signal: Signal) -> Finding:
+    return Finding(
+        detector="divergence",
+        kind=kind,
+        score=round(signal.score, 4),
+        message=signal.message,
+        evidence=list(signal.evidence),
+    )

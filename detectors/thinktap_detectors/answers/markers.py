@@ -1,0 +1,166 @@
+"""The forms of words that point at an answer within one sentence."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from thinktap_detectors.answers.stance import STANCES, Stance, main_clause
+
+SLOT_CHARS = 160
+STATED = 0.8  # from this firmness on, the text itself calls the value its answer
+LABELLED = 0.95
+CLOSING = 0.7
+
+
+class Slot(NamedTuple):
+    """Where a value should stand, and where the words that point at it begin."""
+
+    start: int
+    end: int
+    firmness: float
+    marker: int = 0
+
+
+_IS = (
+    r"(?:is|was|are|=|remains|(?:would|should|must|will|has to|seems to|appears to|might|could) be)"
+)
+_FOREIGN = (
+    r"respuesta|réponse|antwort|resposta|risposta|antwoord|ответ|答案|答え|正解|回答|解答|정답|답"
+)
+_HAS_MARKER = re.compile(
+    rf"answer|box|####|result|total|solution|choice|option|verdict|with|choos|select|pick|lean"
+    rf"|settl|say|选|{_FOREIGN}"
+)
+_MARKER = re.compile(
+    r"(?P<box>\\(?:boxed|fbox) ?\{)"
+    r"|(?P<tag><(?:final_?)?(?:answer|solution)>|<\|begin_of_box\|>|^#### (?=[-$]?[\d,.]+$))"
+    r"|(?P<label>(?:final answer|^[\W_]{0,8}answer)[*_ ]{0,4}$"
+    r"|(?<!each )(?<!every )(?:answer|verdict)[*_\"']{0,3} ?[:：])"
+    rf"|(?P<stated>\b(?:answer|(?:correct|best|right|final) (?:choice|option|result))"
+    rf"(?: to (?:the|this|your) \w+| here| \w+ly)?[*]{{0,2}} {_IS}(?![a-z])"
+    rf"|(?:{_FOREIGN})(?: (?:final|correct|corret|giust)\w{{0,2}})?[*]{{0,2}} ?"
+    r"(?:[:：]|(?:es|est|ist|lautet|é|è|is)\b|应该是|应为|就是|[是为為は은는—]、?)|[故应]选)"
+    r"|(?P<chosen>\b(?:i|we|let's|let me)(?:'ll|'d|'m| will| would| am| should| must| have to)?"
+    r"(?: \w+ly| just| still| going to)? (?:go(?:ing)? with|stick(?:ing)? with|settle on|choose"
+    r"|select|pick|answer|say|lean(?:ing)? towards?)\b)"
+    rf"|(?P<result>\b(?:result|total|solution) {_IS}(?![a-z]))"
+)
+_FIRMNESS = {
+    "box": 1.0,
+    "tag": 1.0,
+    "label": LABELLED,
+    "stated": 0.9,
+    "chosen": 0.85,
+    "result": CLOSING,
+}
+_MOST_MARKERS = 4
+_PADDING = re.compile(r"(?:[\s:：*_\"'`]|\\[\[(]|\$\$){0,24}")
+_SLOT_END = re.compile(
+    r"[.!?](?![\w\\])|[\n;。，！？<]|\\[\])]|\$\$|\",|\"\s?\}|,\s(?![-\d(\\]|and \(?[A-J\d]\b|[A-J]\b)"
+    r"|\s(?:\((?![-\d]+[,)+*/])|[—–]|- [A-Za-z]{3})|です|である|입니다"
+    r"|\s(?:because|since|as|which|but|with|based|given|if|when|so|for|after|though|and (?:I|that))\b"
+)
+_BRACE = re.compile(r"[{}]")
+_OPTION = re.compile(
+    r"\b(?i:option|choice|answer|letter) \**[(\"']?([A-Z])\b(?!['’]\w)|(?<![\w)])\(([A-Z])\)"
+    r"|(?<![\w°/^$·\\-])(?<!\d )([A-Z])"
+    r"(?=\** (?:is|seems|appears|fits|matches|best|would|emerges|represents|as the)\b)"
+)
+_POSTFIX = re.compile(
+    r"(?<![\w.,/^{-])(-?\$?\d[\d,./]{0,20}%?|[A-Z][a-z]{2,20})\** "
+    r"(?:is|must be|should be) (?:indeed )?(?:the|my|our) (?:correct |right |final )?answer"
+)
+_EQUATION = re.compile(
+    r"(?:[=≈]|\\approx|\b(?:is|are|was|were|be|equals?|gets?|gives|resulting in|es|est|ist)\b|[是为は]):? ?"
+)
+_BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
+_QUANTITY = re.compile(r"(?<![\w.,/^{:])-?\$?\d[\d,./]*(?<![,./])(?!\w)(?:%| [^\W\d]+)?")
+_CIRCUMSTANCE = re.compile(r"\b(?:for|in|per|after|with|at|on|from|by|the|these|those|all) $")
+
+
+def marked_slots(text: str, start: int, folded: str) -> list[Slot]:
+    """What follows each marker in the sentence at `start`, from the last back."""
+    if not _HAS_MARKER.search(folded):
+        return []
+    slots = []
+    for match in list(_MARKER.finditer(folded))[-_MOST_MARKERS:]:
+        begin = start + match.end()
+        if match["box"]:
+            end = _closing_brace(text, begin)
+        else:
+            begin, end = _phrase_at(text, begin)
+        if end > begin and "boxed" not in text[begin:end]:
+            slots.append(Slot(begin, end, _FIRMNESS[match.lastgroup or ""], start + match.start()))
+    if "answer" in folded and (last := _POSTFIX.search(text, start, start + len(folded))):
+        slots.append(Slot(*last.span(1), _FIRMNESS["chosen"], last.start()))
+    return slots[::-1]
+
+
+def _closing_brace(text: str, start: int) -> int:
+    depth = 1
+    for brace in _BRACE.finditer(text, start, start + SLOT_CHARS):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.start()
+    return start
+
+
+def _phrase_at(text: str, start: int) -> tuple[int, int]:
+    """The words from `start` to the end of their clause; empty if that is too far."""
+    start = padding.end() if (padding := _PADDING.match(text, start)) else start
+    limit = start + SLOT_CHARS
+    if stop := _SLOT_END.search(text, start, limit):
+        return start, start + len(text[start : stop.start()].rstrip(" *\"'`\r"))
+    return start, len(text) if len(text) <= limit else start
+
+
+def favoured_slot(
+    sentence: str, start: int, folded: str, choices: Mapping[str, str]
+) -> Slot | None:
+    """The one option that a sentence speaks well of: "option C fits best"."""
+    named = [
+        match for match in _OPTION.finditer(sentence) if match[match.lastindex or 0] in choices
+    ]
+    if not named or sentence.endswith("?"):
+        return None
+    clause = main_clause(folded)
+    spans = [match.span(match.lastindex or 0) for match in named]
+    spans = [(first, last) for first, last in spans if clause[first] != " "]
+    if len({sentence[first] for first, _ in spans}) != 1:
+        return None
+    stances = STANCES.find(clause)
+    if Stance.FAVOURED not in stances or stances & {Stance.DENIED, Stance.SUPPOSED, Stance.FORMER}:
+        return None
+    if Stance.REPORTED in stances and Stance.OWN not in stances:
+        return None
+    return Slot(start + spans[-1][0], start + spans[-1][1], CLOSING + 0.05)
+
+
+def closing_slot(sentence: str, start: int, folded: str, *, is_last: bool) -> Slot | None:
+    """The value in a sentence that ends a text or draws an inference: "so she has 12 left"."""
+    clause = main_clause(folded)
+    stances = STANCES.find(clause)
+    if sentence.endswith(("?", "？", ":")) or not (is_last or Stance.INFERRED in stances):
+        return None
+    if stances & {Stance.DENIED, Stance.SUPPOSED, Stance.FORMER, Stance.REPORTED}:
+        return None
+    first, last = len(clause) - len(clause.lstrip()), len(clause.rstrip())
+    if len(bold := list(_BOLD.finditer(sentence, first, last))) == 1 and ":" not in bold[0][1]:
+        return Slot(start + bold[0].start(1), start + bold[0].end(1), CLOSING)
+    quantities = list(_QUANTITY.finditer(sentence, first, last))
+    for equation in list(_EQUATION.finditer(clause))[-1:]:
+        begin, end = _phrase_at(sentence, equation.end())
+        is_tail = not quantities or quantities[-1].start() < end
+        is_tail = (
+            is_tail
+            and not any(first <= q.start() < begin for q in quantities)
+            or not clause[equation.start()].isalpha()
+            or "result" in equation[0]
+        )
+        if end > begin and is_tail and (not quantities or not sentence[begin].islower()):
+            return Slot(start + begin, start + end, CLOSING)
+    if len(quantities) > 1:
+        quantities = [q for q in quantities if not _CIRCUMSTANCE.search(clause[: q.start()][-8:])]
+    if len(quantities) == 1 and "\\" not in sentence.replace("\\(", "").replace("\\)", ""):
+        return Slot(start + quantities[0].start(), start + quantities[0].end(), CLOSING)
+    return None

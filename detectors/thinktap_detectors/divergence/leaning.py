@@ -1,0 +1,68 @@
+"""Which option a trace ends up describing when it names none, as summaries often do."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from thinktap_detectors.answers.commitments import sentences_backwards
+from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
+from thinktap_detectors.answers.values import NUMBER_WORDS
+
+_TERM = re.compile(r"\d[\d,.]*\d|\d|[^\W\d_]{3,}")
+_COMMON = frozenset(
+    "the and for that with not are was were has have had its their from this which than because"
+    " only all any both none above will would can may but they his her does did into when who"
+    " what been being more most also such other mathrm text".split()
+)
+_LISTED = re.compile(r"\W{0,4}(?:[Oo]ption )?[A-Z][.):]")
+_STEM_CHARS = 6
+_ENDING_CHARS = 900
+_FADE = 0.85  # each sentence further from the end counts this much less
+_OPTION_CHARS = 300
+_QUESTION_CHARS = 600
+
+
+class Leaning(NamedTuple):
+    """How much of an option's wording the ending asserts, and the sentence that has most of it."""
+
+    weight: float = 0.0
+    start: int = 0
+    end: int = 0
+
+
+def terms(folded: str) -> set[str]:
+    """The numbers in a text and the stems of its telling words."""
+    words = {str(NUMBER_WORDS.get(word, word)) for word in set(_TERM.findall(folded)) - _COMMON}
+    return {
+        w.replace(",", "") if w[0].isdigit() else w.removesuffix("s")[:_STEM_CHARS] for w in words
+    }
+
+
+def leanings(reasoning: str, prompt: str, choices: Mapping[str, str]) -> dict[str, Leaning]:
+    """Weigh each option. A word counts less the more options share it, or if the question has it."""
+    wording = {letter: terms(fold(text[:_OPTION_CHARS])) for letter, text in choices.items()}
+    spread = Counter(term for own in wording.values() for term in own)
+    asked = terms(fold(prompt[: prompt.rfind(choices["A"])][-_QUESTION_CHARS:]))
+    worth = {term: (0.2 if term in asked else 1) / count for term, count in spread.items()}
+    whole = {letter: max(0.5, sum(map(worth.__getitem__, own))) for letter, own in wording.items()}
+    found: dict[str, list[Leaning]] = {}
+    fade = 1.0
+    for start, sentence in sentences_backwards(reasoning, _ENDING_CHARS):
+        if _LISTED.match(reasoning, reasoning.rfind("\n", max(0, start - 400), start) + 1):
+            break  # the survey of the options, which quotes them all
+        clause = main_clause(fold(sentence))
+        stances = STANCES.find(clause)
+        weight = fade * (3 if Stance.FAVOURED in stances else 1)
+        if stances & {Stance.DENIED, Stance.REPORTED, Stance.FORMER, Stance.SUPPOSED}:
+            weight = fade / 2
+        heard = terms(clause)
+        for letter, own in wording.items():
+            if shared := own & heard:
+                share = sum(map(worth.__getitem__, shared)) / whole[letter]
+                leaning = Leaning(weight * share**2, start, start + len(sentence))
+                found.setdefault(letter, []).append(leaning)
+        fade *= _FADE
+    return {
+        k: max(parts)._replace(weight=sum(p.weight for p in parts)) for k, parts in found.items()
+    }
