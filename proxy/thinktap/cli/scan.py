@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterable
 
@@ -40,10 +41,11 @@ def run(arguments: argparse.Namespace) -> int:
         records += 1
         flagged += bool(report.findings)
         kinds.update(finding.kind for finding in report.findings)
-    if not arguments.json:
+    if not records and not source.bad:
+        print("thinktap: the input holds no record", file=sys.stderr)
+    if records and not arguments.json:
         found = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-        summary = f"{flagged:,} of {records:,} records flagged" + (f": {found}" if found else "")
-        print(f"\n{summary}" if records else "No records.")
+        print(f"\n{flagged:,} of {records:,} records flagged" + (f": {found}" if found else ""))
     if source.bad:
         return 2
     return 1 if flagged and arguments.fail_on_findings else 0

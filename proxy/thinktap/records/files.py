@@ -69,19 +69,17 @@ def entries_of(path: str) -> Iterator[Entry | BadInput]:
 
 def _entries(file: str, lines: Iterator[str]) -> Iterator[Entry | BadInput]:
     head: list[str] = []
-    seen = 0
+    filled: list[str] = []
     for line in lines:
         head.append(line)
-        if not line.strip():
-            continue
-        seen += 1
-        if (seen == 1 or line.startswith("{")) and _is_whole(line):
-            if seen == 1 or not _holds_whole_lines("".join(head[:-1])):
-                yield from _by_line(file, chain(head, lines))
-                return
-            break
-        if seen == HEAD_LINES:
-            break
+        if line.strip():
+            filled.append(line)
+            # A good first line settles it, so that a pipe is scanned as it is written.
+            if len(filled) == HEAD_LINES or (len(filled) == 1 and _is_whole(line)):
+                break
+    if _are_json_lines(filled):
+        yield from _by_line(file, chain(head, lines))
+        return
     text = "".join(chain(head, lines))
     if undecoded := _UNDECODED.search(text):
         number = text.count("\n", 0, undecoded.start()) + 1
@@ -90,7 +88,7 @@ def _entries(file: str, lines: Iterator[str]) -> Iterator[Entry | BadInput]:
         yield from _by_value(file, text)
     elif has_think_tags(text):
         yield Entry(file, file, text)
-    elif seen:
+    else:
         yield BadInput(file, f"is not in a known form; {FORMS}")
 
 
@@ -101,12 +99,16 @@ def _is_whole(line: str) -> bool:
         return False
 
 
-def _holds_whole_lines(head: str) -> bool:
-    """Whether this is the start of an array or a tagged text, either of which may hold JSON."""
-    head = head.lstrip()
-    if _OPENS_DOCUMENT.match(head):
-        return head.startswith("[") or head.rstrip().endswith(("[", "},"))
-    return has_think_tags(head)
+def _are_json_lines(head: list[str]) -> bool:
+    """A document or a tagged text may hold a line of JSON too, so the other lines decide."""
+    if not head or _is_whole(head[0]):
+        return True
+    others = [line.lstrip() for line in head if not (line.startswith("{") and _is_whole(line))]
+    if len(others) == len(head):
+        return False
+    if _OPENS_DOCUMENT.match(others[0]):
+        return not any(line.startswith(("]", "}", ",")) for line in others)
+    return not has_think_tags("".join(others))
 
 
 def _by_line(file: str, lines: Iterable[str]) -> Iterator[Entry | BadInput]:

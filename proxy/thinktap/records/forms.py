@@ -7,19 +7,15 @@ import msgspec
 
 from thinktap.exchange import Choice
 from thinktap.records.files import Entry
-from thinktap.records.record import BadInput, Record
+from thinktap.records.record import BadInput, FormError, Record
 from thinktap.records.replies import from_message, from_response, from_text
 from thinktap_detectors import Message, ToolCall
 from thinktap_detectors.history import as_message, as_tool_call, text_of
 
 Fields = dict[str, Any]
 
-_REPLY_KEYS = ("reasoning", "answer", "tool_calls")
+_REPLY_KEYS = ("reasoning", "reasoning_content", "answer", "tool_calls")
 _OUTPUT_KEYS = ("text", "response", "output", "completion")  # the reply whole, under one key
-
-
-class _FormError(ValueError):
-    """A value is valid JSON but no record. The message says why."""
 
 
 def records_of(entry: Entry) -> Iterator[Record | BadInput]:
@@ -33,16 +29,16 @@ def records_of(entry: Entry) -> Iterator[Record | BadInput]:
     for where, item in items:
         try:
             yield from _read(item, entry.file, where)
-        except _FormError as error:
+        except FormError as error:
             yield BadInput(where, str(error))
         except RecursionError:
             yield BadInput(where, "nests too deeply")
 
 
 def _is_message(fields: Fields) -> bool:
-    """A provider's whole response may have a role too, but it also names its model."""
-    fields = _folded(fields)
-    return "role" in fields and "model" not in fields
+    """A record or a provider's response may have a role too, but has more besides."""
+    keys = _folded(fields).keys()
+    return "role" in keys and keys.isdisjoint(("stop_reason", "answer", "prompt", "messages"))
 
 
 def _folded(fields: Fields) -> Fields:
@@ -55,20 +51,21 @@ def _read(value: Any, file: str, where: str) -> list[Record]:
     elif isinstance(value, list):
         value = {"messages": value}
     elif not isinstance(value, dict):
-        raise _FormError('is not a record; write it like {"reasoning": "...", "answer": "..."}')
+        raise FormError('is not a record; write it like {"reasoning": "...", "answer": "..."}')
     fields = _folded(value)
     history = _objects(fields, "messages")
     if isinstance(fields.get("prompt"), list) and not history:
         history = [item for item in fields["prompt"] if isinstance(item, dict) and "role" in item]
         history = [_folded(message) for message in history]
     choices = _replies(value, fields)
-    if not choices and history and str(history[-1].get("role")).lower() == "assistant":
+    silent = not any(c.reasoning or c.answer or c.tool_calls for c in choices)
+    if silent and history and str(history[-1].get("role")).lower() == "assistant":
         choices = from_message(history.pop())
     messages = [_message(message) for message in history]
     if not messages and (prompt := _text(fields, "prompt")):
         messages = [Message("user", prompt)]
     if not choices and not messages:
-        raise _FormError('has no text or call; give "reasoning", "answer" or "tool_calls"')
+        raise FormError('has no text or call; give "reasoning", "answer" or "tool_calls"')
     name = fields.get("id")
     meta = fields.get("meta")
     asked = Record(
@@ -102,7 +99,7 @@ def _replies(value: Fields, fields: Fields) -> list[Choice]:
         try:
             return msgspec.convert(fields["choices"], list[Choice]) or [Choice()]
         except msgspec.ValidationError as error:
-            raise _FormError(f"is not an exchange as the admin API returns it: {error}") from None
+            raise FormError(f"is not an exchange as the admin API returns it: {error}") from None
     if _is_message(fields):
         return from_message(fields) if str(fields["role"]).lower() == "assistant" else []
     # In OpenAI's Responses API, `reasoning` holds the request's settings.
@@ -118,7 +115,8 @@ def _replies(value: Fields, fields: Fields) -> list[Choice]:
                 return choices
     if not given:
         return []
-    reasoning, answer = _text(fields, "reasoning"), _text(fields, "answer")
+    reasoning = _text(fields, "reasoning") or _text(fields, "reasoning_content")
+    answer = _text(fields, "answer")
     choice = Choice(reasoning=reasoning, answer=answer) if reasoning else from_text(answer)
     choice.tool_calls = [_call(call) for call in _objects(fields, "tool_calls")]
     return [choice]
@@ -130,14 +128,14 @@ def _text(fields: Fields, key: str) -> str:
         return str(value)
     text = text_of(value)
     if value and not text and not isinstance(value, str):
-        raise _FormError(f'"{key}" is not text; give a string')
+        raise FormError(f'"{key}" is not text; give a string')
     return text
 
 
 def _objects(fields: Fields, key: str) -> list[Fields]:
     value = fields.get(key) or []
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
-        raise _FormError(f'"{key}" is not a list of objects; write it in OpenAI\'s chat form')
+        raise FormError(f'"{key}" is not a list of objects; write it in OpenAI\'s chat form')
     return [_folded(item) for item in value]
 
 
@@ -145,13 +143,13 @@ def _call(fields: Fields) -> ToolCall:
     try:
         return as_tool_call(fields)
     except AttributeError:
-        raise _FormError('a tool call is malformed; give its "name" and "arguments"') from None
+        raise FormError('a tool call is malformed; give its "name" and "arguments"') from None
 
 
 def _message(fields: Fields) -> Message:
     if "role" not in fields:
-        raise _FormError('a message has no "role"; write "messages" in OpenAI\'s chat form')
+        raise FormError('a message has no "role"; write "messages" in OpenAI\'s chat form')
     try:
         return as_message(fields)
     except (AttributeError, TypeError):
-        raise _FormError('a tool call is malformed; give its "name" and "arguments"') from None
+        raise FormError('a tool call is malformed; give its "name" and "arguments"') from None

@@ -7,6 +7,10 @@ import msgspec
 from thinktap_detectors import Channel, Evidence, Message, ToolCall, Visibility
 
 
+class FormError(ValueError):
+    """A value is valid JSON but no record. The message says why."""
+
+
 class BadInput(msgspec.Struct, frozen=True):
     """A file or a line that cannot be used."""
 
