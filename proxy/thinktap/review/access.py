@@ -1,0 +1,71 @@
+"""Who may read stored text and change labels."""
+
+import hmac
+from hashlib import sha256
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from thinktap.config import Config
+from thinktap.review.refusal import Refusal
+
+
+def check_page(request: web.Request, config: Config) -> None:
+    """The page holds no text and has to load in order to ask for the token."""
+    if not config.admin_token and _is_loopback(config.admin_host):
+        _check_host(request)
+
+
+def check_api(request: web.Request, config: Config) -> None:
+    if config.admin_token:
+        _check_token(request, config.admin_token)
+    # The peer's address alone proves nothing: a sidecar forwards everybody from loopback.
+    elif _is_loopback(config.admin_host) and _is_loopback(request.remote or ""):
+        _check_host(request)
+    else:
+        raise Refusal(
+            403,
+            "the admin port is not on loopback and has no token, so it serves no stored text; "
+            "set THINKTAP_ADMIN_TOKEN and restart",
+        )
+    if request.method not in ("GET", "HEAD") and _is_cross_site(request, config):
+        raise Refusal(403, "this write came from another site; use the review page itself")
+
+
+def _check_token(request: web.Request, token: str) -> None:
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    if not hmac.compare_digest(_digest(given), _digest(token)) or scheme.lower() != "bearer":
+        raise Refusal(401, "send the admin token as the header `Authorization: Bearer TOKEN`")
+
+
+def _digest(token: str) -> bytes:
+    """Digests have one length, so comparing them does not give away the token's."""
+    return sha256(token.strip().encode(errors="surrogateescape")).digest()
+
+
+def _check_host(request: web.Request) -> None:
+    """Any website can point a name of its own at 127.0.0.1, but cannot change this header."""
+    try:
+        host = urlsplit(f"//{request.host}").hostname or ""
+    except ValueError:
+        host = ""
+    if not _is_loopback(host):
+        raise Refusal(
+            403, "the Host header is not a loopback name; use localhost or set THINKTAP_ADMIN_TOKEN"
+        )
+
+
+def _is_cross_site(request: web.Request, config: Config) -> bool:
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("Origin")
+    own = {request.host, urlsplit(config.admin_url).netloc or request.host}
+    return origin is not None and origin.partition("://")[2] not in own
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

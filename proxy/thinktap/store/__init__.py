@@ -1,0 +1,21 @@
+"""Where finished exchanges are kept: in SQLite, or in Redis when replicas share them.
+
+`interface` says what a store does, `rows` is the stored form that both back ends share, and
+`keeper` is the sink that chooses, masks and writes. This package imports the config and the
+exchange record, and imports redis only when it is configured.
+"""
+
+from thinktap.config import Config
+from thinktap.store.interface import Caps, Page, Query, Store, StoreError
+from thinktap.store.sqlite import SqliteStore
+
+__all__ = ["Caps", "Page", "Query", "Store", "StoreError", "open_store"]
+
+
+def open_store(config: Config) -> Store:
+    """The store that `config` names. Nothing is opened before its first operation."""
+    if config.redis:
+        from thinktap.store.redis import RedisStore
+
+        return RedisStore(config.redis, Caps.of(config))
+    return SqliteStore(config.data_path / "exchanges.db", Caps.of(config))

@@ -1,0 +1,146 @@
+"""The stored form of an exchange, and how a query reads it.
+
+A row has the whole record, a brief copy for lists, and an index entry. An entry is a position
+(start time and id, which sorts by time) followed by one line a tag, so a query is a range of
+entries and a search for lines in them, and reads no record that it does not return.
+"""
+
+import json
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from thinktap.exchange import FORMAT_VERSION, Choice, Exchange
+from thinktap.store.interface import Caps, Change, Page, Query, StoreError
+
+SCHEMA_VERSION = 1
+CURSOR = re.compile(r"[0-9]{17}-[ -~]+")
+
+_BRIEF_PROMPT_CHARS = 200
+_TAG_CHARS = 200
+_LAST_MICROSECOND = 10**17 - 1
+_decoder = msgspec.json.Decoder(Exchange)
+
+
+class Row(NamedTuple):
+    id: str
+    entry: str
+    brief: bytes
+    body: bytes
+
+
+def as_row(exchange: Exchange) -> Row:
+    entry = f"{_time_key(exchange.started)}-{exchange.id}\n" + "\n".join(sorted(_tags(exchange)))
+    brief = replace(
+        exchange,
+        prompt=exchange.prompt[:_BRIEF_PROMPT_CHARS],
+        messages=[],
+        choices=[_without_text(choice) for choice in exchange.choices],
+    )
+    return Row(exchange.id, entry, msgspec.json.encode(brief), msgspec.json.encode(exchange))
+
+
+def as_exchange(stored: bytes) -> Exchange:
+    try:
+        exchange = _decoder.decode(stored)
+    except msgspec.DecodeError:
+        raise StoreError("this exchange is damaged, or a newer thinktap wrote it") from None
+    if exchange.version > FORMAT_VERSION:
+        raise StoreError(f"this exchange has format {exchange.version}; upgrade thinktap")
+    return exchange
+
+
+def changed(stored: bytes | None, change: Change, default: Exchange | None) -> Exchange | None:
+    """What an update should write, if anything."""
+    if stored is None and default is not None:
+        stored = msgspec.json.encode(default)
+    return None if stored is None else change(as_exchange(stored))
+
+
+def newer_schema(place: str, version: int) -> StoreError:
+    return StoreError(
+        f"{place} has schema version {version}, and this thinktap reads {SCHEMA_VERSION}; "
+        "upgrade thinktap, or give it a store of its own. Nothing was changed"
+    )
+
+
+def entry_range(query: Query) -> tuple[str, str]:
+    """Entries from the first of these, up to but not including the second, may match."""
+    end = "~" if query.until is None else _time_key(query.until)
+    return _time_key(query.since or 0), min(end, query.cursor or end)
+
+
+def wanted_tags(query: Query) -> list[list[str]]:
+    """An entry matches when it holds one string of each of these lists."""
+    wanted = {
+        "detector": query.detector,
+        "kind": query.kind,
+        "model": query.model,
+        "route": query.route,
+        "outcome": query.outcome,
+    }
+    groups = [[_tag(name, value) for value in values] for name, values in wanted.items() if values]
+    if query.flagged:
+        groups.append([_tag("is", "flagged")])
+    if query.labelled:
+        groups.append([_tag("is", "labelled")])
+    return [[f"\n{tag}" for tag in group] for group in groups]
+
+
+def expired_below(caps: Caps) -> str:
+    """Entries that sort below this are too old."""
+    return _time_key(time.time() - caps.seconds)
+
+
+def id_of(entry: str) -> str:
+    return _position(entry).partition("-")[2]
+
+
+def as_page(found: Sequence[tuple[str, bytes | None]], limit: int) -> Page:
+    """A page from up to `limit + 1` entries and their briefs."""
+    more = len(found) > limit
+    return Page(list(_readable(found[:limit])), _position(found[limit - 1][0]) if more else None)
+
+
+def _readable(found: Sequence[tuple[str, bytes | None]]) -> Iterator[Exchange]:
+    for _, brief in found:
+        if brief is not None:
+            with suppress(StoreError):  # one unreadable record must not hide the others
+                yield as_exchange(brief)
+
+
+def _position(entry: str) -> str:
+    return entry.partition("\n")[0]
+
+
+def _time_key(seconds: float) -> str:
+    return f"{round(min(max(seconds * 1e6, 0), _LAST_MICROSECOND)):017d}"
+
+
+def _tag(name: str, value: str) -> str:
+    # The quoting keeps a client's model name from passing for another tag.
+    return f"{name}={json.dumps(value[:_TAG_CHARS])}"
+
+
+def _tags(exchange: Exchange) -> set[str]:
+    tags = {("route", exchange.route), ("outcome", exchange.outcome), ("model", exchange.model)}
+    if exchange.response_model:
+        tags.add(("model", exchange.response_model))
+    for choice in exchange.choices:
+        if choice.labels:
+            tags.add(("is", "labelled"))
+        for finding in choice.findings:
+            tags |= {("is", "flagged"), ("detector", finding.detector), ("kind", finding.kind)}
+    return {_tag(name, value) for name, value in tags}
+
+
+def _without_text(choice: Choice) -> Choice:
+    action = choice.action
+    if action and action.resumed:
+        action = replace(action, resumed=replace(action.resumed, reasoning="", answer=""))
+    return replace(choice, reasoning="", answer="", tool_calls=[], entropy=[], action=action)
