@@ -65,6 +65,7 @@ class Context:
         self.messages = messages
         self.settings = settings
         self.transcript = Transcript()
+        self.findings: list[Finding] = []  # of all detectors, so far
 
     @cached_property
     def prompt(self) -> str:

@@ -60,8 +60,8 @@ class Watch:
         history = [as_message(message) for message in messages or ()]
         if prompt and not history:
             history.append(Message("user", prompt))
-        self.findings: list[Finding] = []
         self._context = Context(history, settings)
+        self.findings = self._context.findings
         self._on_error = on_error
         self._detectors: dict[str, Detector] = {}
         self._skipped: dict[str, str] = {}
@@ -95,7 +95,8 @@ class Watch:
             return []
         known = len(self.findings)
         if channel != self._channel:
-            self._switch(Channel(channel))
+            self.flush()
+            self._channel = Channel(channel)
         overflows = len(text) > self._room
         if overflows:
             text = text[: self._room]
@@ -128,6 +129,12 @@ class Watch:
                         self._fail(name, error)
         return self.findings[known:]
 
+    def flush(self) -> None:
+        """Hand on the text that waits for its block to fill. Call it only where a channel ends."""
+        if self._held:
+            block, self._held = self._held, ""
+            self._deliver(block)
+
     def skip(self, reason: str) -> None:
         """Stop looking. Every check that has found nothing yet ends `skipped`."""
         self._skipped |= dict.fromkeys(self._detectors, reason)
@@ -142,7 +149,7 @@ class Watch:
     ) -> Report:
         """End the response. `complete` is false when it broke off or was cancelled."""
         if self._report is None:
-            self._switch(self._channel)
+            self.flush()
             transcript = self.transcript
             transcript.finish_reason = finish_reason
             transcript.complete = complete
@@ -154,11 +161,6 @@ class Watch:
     @cached_property
     def _token_readers(self) -> list[tuple[str, TokenReader]]:
         return [(n, d) for n, d in self._detectors.items() if isinstance(d, TokenReader)]
-
-    def _switch(self, channel: Channel) -> None:
-        if self._held:
-            self._deliver(self._held)
-        self._channel, self._held = channel, ""
 
     def _deliver(self, block: str) -> None:
         channel = self._channel

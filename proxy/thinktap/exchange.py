@@ -9,6 +9,12 @@ from thinktap.dialects.pieces import Usage
 from thinktap_detectors import Message, Report, ToolCall, Visibility
 
 FORMAT_VERSION = 1
+UNKNOWN_DIALECT = "unknown"
+
+# Each API's word for a spent budget, in lower case. Gemini's is 2 when enums come as numbers.
+BUDGET_REASONS = frozenset(
+    {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "2"}
+)
 
 
 class Outcome(StrEnum):
@@ -53,6 +59,12 @@ class Choice(Report, kw_only=True):
     probes: list[dict[str, Any]] = []  # as `thinktap probe --json` prints them
     entropy: list[tuple[int, float]] = []  # (characters so far, mean nats), where logprobs came
     labels: dict[str, bool] = {}  # a reviewer's word, by detector
+
+    @property
+    def spent_thinking(self) -> bool:
+        """Whether the budget ran out before any answer or call."""
+        spent = (self.finish_reason or "").lower() in BUDGET_REASONS
+        return spent and not self.answer.strip() and not self.tool_calls
 
 
 class Exchange(msgspec.Struct, kw_only=True):

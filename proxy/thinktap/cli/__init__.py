@@ -1,0 +1,50 @@
+"""The `thinktap` command. Each subcommand is a module with `add_arguments` and `run`.
+
+Only the chosen one is imported, so that each starts quickly.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from thinktap import __version__
+from thinktap.config import ConfigError
+
+COMMANDS = {
+    "serve": "run the proxy",
+    "demo": "run the proxy with a scripted upstream and some traffic",
+    "scan": "run the detectors over stored traces",
+    "eval": "score the detectors on labelled traces",
+    "probe": "test whether answers depend on their traces",
+    "worker": "serve the queue of the deep tier",
+    "doctor": "report what an upstream shows and allows",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else list(argv)
+    parser = argparse.ArgumentParser(
+        prog="thinktap",
+        description="Watch reasoning models for runaway, rationalization and divergence.",
+    )
+    parser.add_argument("--version", action="version", version=f"thinktap {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"thinktap.cli.{name}")
+            module.add_arguments(command)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(module.run(arguments))
+    except ConfigError as error:
+        print(f"thinktap: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,0 +1,48 @@
+"""`thinktap serve`"""
+
+import argparse
+import contextlib
+import resource
+
+from thinktap.cli.flags import add_config_flags, config_from
+from thinktap.config import Config
+from thinktap.config.keys import keys_of
+from thinktap.config.serving import check_for_serving
+from thinktap.ports import Ports
+
+# A token on the command line would show in the process list.
+FLAGS = [name for name, key in keys_of(Config).items() if not key.table and name != "admin_token"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_flags(parser, FLAGS)
+    parser.add_argument("--check", action="store_true", help="Check the config, and exit.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    def read() -> Config:
+        config = config_from(arguments)
+        check_for_serving(config)
+        return config
+
+    config = read()
+    if arguments.check:
+        print("The config is sound.")
+        return 0
+    _allow_many_sockets()
+    ports = Ports.bind(config)
+    if config.workers > 1:
+        from thinktap.supervisor import supervise
+
+        return supervise(config, read, ports)
+    from thinktap import process
+
+    process.run(config, read, ports)
+    return 0
+
+
+def _allow_many_sockets() -> None:
+    """Each stream takes two descriptors, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 20)), hard))

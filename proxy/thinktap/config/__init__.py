@@ -1,0 +1,10 @@
+"""The proxy's settings: one typed model, filled from flags, variables and a TOML file.
+
+A part with settings of its own declares them in its `settings` module; `model` gathers them.
+"""
+
+from thinktap.config.loading import ConfigError, load
+from thinktap.config.model import Config
+from thinktap.config.route import Route
+
+__all__ = ["Config", "ConfigError", "Route", "load"]

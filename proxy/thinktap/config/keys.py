@@ -1,0 +1,82 @@
+"""What the typed model says of each key: for flags, error messages and the reference page."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import msgspec
+from msgspec import inspect
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    type: inspect.Type  # without its description, and without None
+    description: str
+    default: object
+    required: bool
+
+    @property
+    def table(self) -> type[msgspec.Struct] | None:
+        """The struct of a table, or of an array of tables."""
+        inner = _bare(self.type.item_type) if self.is_list else self.type  # type: ignore[attr-defined]
+        return inner.cls if isinstance(inner, inspect.StructType) else None
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.type, inspect.CollectionType)
+
+    @property
+    def choices(self) -> list[str]:
+        inner = _bare(self.type.item_type) if self.is_list else self.type  # type: ignore[attr-defined]
+        return [str(v) for v in inner.values] if isinstance(inner, inspect.LiteralType) else []
+
+    @property
+    def expected(self) -> str:
+        """What a right value looks like, in words."""
+        match self.type:
+            case _ if self.table:
+                return f"[[{self.name}]] tables" if self.is_list else f"a [{self.name}] table"
+            case _ if self.choices:
+                return ("a list of " if self.is_list else "") + _either(self.choices)
+            case inspect.BoolType():
+                return "true or false"
+            case inspect.IntType() | inspect.FloatType() as number:
+                bounds = {"above": number.gt, "at least": number.ge, "at most": number.le}
+                limits = " and ".join(
+                    f"{word} {n:g}" for word, n in bounds.items() if n is not None
+                )
+                noun = "a whole number" if isinstance(number, inspect.IntType) else "a number"
+                return f"{noun}, {limits}" if limits else noun
+            case inspect.CollectionType():
+                return "a list"
+            case inspect.DictType():
+                return "a table"
+        return "text"
+
+
+@cache
+def keys_of(struct: type[msgspec.Struct]) -> dict[str, Key]:
+    info = inspect.type_info(struct)
+    assert isinstance(info, inspect.StructType)
+    return {
+        field.name: Key(
+            field.name,
+            _bare(field.type),
+            (getattr(field.type, "extra_json_schema", None) or {}).get("description", ""),
+            None if field.default is msgspec.NODEFAULT else field.default,
+            field.required,
+        )
+        for field in info.fields
+    }
+
+
+def _bare(kind: inspect.Type) -> inspect.Type:
+    if isinstance(kind, inspect.Metadata):
+        return _bare(kind.type)
+    if isinstance(kind, inspect.UnionType):
+        return _bare(next(t for t in kind.types if not isinstance(t, inspect.NoneType)))
+    return kind
+
+
+def _either(words: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -1,0 +1,108 @@
+"""Merges the file, the variables and the flags, and words any mistake for the user."""
+
+import difflib
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from thinktap.config.keys import Key, keys_of
+from thinktap.config.model import Config
+
+_SECRET_KEY = re.compile("token$|secret|key$|keys$|url$|redis|upstream|proxy")
+
+
+class ConfigError(Exception):
+    """A mistake of the user's. The message says where it is and how to mend it."""
+
+
+def flag_of(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def variable_of(key: str) -> str:
+    return "THINKTAP_" + key.upper()
+
+
+def load(
+    file: str | Path | None = None,
+    flags: Mapping[str, object] | None = None,
+    environ: Mapping[str, str] = os.environ,
+) -> Config:
+    """A flag beats its variable, which beats the file. Flags that are None were not given."""
+    file = file or environ.get(variable_of("config"))
+    values = _read(Path(file)) if file else {}
+    origins: dict[str, str] = {}
+    for name, key in keys_of(Config).items():
+        if (given := (flags or {}).get(name)) is not None:
+            values[name], origins[name] = given, flag_of(name)
+        elif not key.table and (text := environ.get(variable_of(name), "").strip()):
+            values[name], origins[name] = text, variable_of(name)
+    _fold_case(values, Config)
+    try:
+        return msgspec.convert(values, Config, strict=False)
+    except msgspec.ValidationError as error:
+        problem = _explain(str(error), values)
+        name, _, rest = problem.partition(" ")
+        where = f"{origins[name]} {rest}" if name in origins else f"{file}: {problem}"
+        raise ConfigError(where) from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{file}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{file}: is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{file}: is not valid TOML: {error}") from None
+
+
+def _fold_case(table: object, struct: type[msgspec.Struct]) -> None:
+    """Let keys and choices be spelled in any letter case, and keys with a flag's dashes."""
+    if not isinstance(table, dict):
+        return
+    keys = keys_of(struct)
+    for spelled in list(table):
+        name = spelled.lower().replace("-", "_")
+        if name not in keys or (name != spelled and name in table):
+            continue
+        value = table[name] = table.pop(spelled)
+        if inner := keys[name].table:
+            for item in value if isinstance(value, list) else [value]:
+                _fold_case(item, inner)
+        elif isinstance(value, str) and value.lower() in keys[name].choices:
+            table[name] = value.lower()
+
+
+def _explain(message: str, values: dict[str, Any]) -> str:
+    problem, _, location = message.partition(" - at `$.")
+    path = location.rstrip("`")
+    struct: type[msgspec.Struct] | None = Config
+    key: Key | None = None
+    value: Any = values
+    for name, index in re.findall(r"(\w+)(?:\[(\d+)\])?", path):
+        if struct is None:
+            break
+        key = keys_of(struct)[name]
+        struct = key.table
+        value = value[name][int(index)] if index else value[name]
+    inside = f"{path}." if path else ""
+    if struct and (unknown := re.fullmatch("Object contains unknown field `(.*)`", problem)):
+        known = list(keys_of(struct))
+        close = difflib.get_close_matches(unknown[1].lower(), known, n=1)
+        mend = f"did you mean {close[0]}?" if close else f"the keys here are {', '.join(known)}"
+        return f"{inside}{unknown[1]} is not a known key; {mend}"
+    if struct and (missing := re.fullmatch("Object missing required field `(.*)`", problem)):
+        return f"{inside}{missing[1]} is missing; give {keys_of(struct)[missing[1]].expected}"
+    if key and problem.startswith(("Expected", "Invalid")):
+        hidden = key.table or _SECRET_KEY.search(key.name)
+        shown = "of the wrong form" if hidden else json.dumps(value, default=str)
+        return f"{path} is {shown}; use {key.expected}"
+    return f"{path}: {problem}" if path else problem

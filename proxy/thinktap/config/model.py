@@ -1,0 +1,111 @@
+"""Everything that can be set."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import platformdirs
+from msgspec import Meta
+
+from thinktap.config.route import OnRunaway, Recipe, Route, check_address, check_url
+from thinktap.limits import Limits
+from thinktap.telemetry.settings import Telemetry
+from thinktap.telemetry.webhooks.settings import Webhook
+from thinktap.workers.settings import Judge, Queue
+from thinktap_detectors import Settings
+from thinktap_detectors.models.settings import Models
+
+_Port = Annotated[int, Meta(ge=0, le=65535)]
+
+# What a reload cannot change.
+FIXED_KEYS = (
+    *("host", "port", "admin_host", "admin_port", "admin_token", "tls_cert", "tls_key"),
+    *("grpc_port", "workers", "data_dir", "redis", "keep_days", "keep_mb", "deep", "log_level"),
+    *("telemetry", "queue", "models", "judge"),
+)
+
+
+class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    upstream: Annotated[
+        str, Meta(description="Base URL of the model server; the client's path is appended.")
+    ] = ""
+    host: Annotated[str, Meta(description="Address of the data and gRPC ports.")] = "127.0.0.1"
+    port: Annotated[_Port, Meta(description="The data port.")] = 8640
+    admin_host: Annotated[str, Meta(description="Address of the admin port.")] = "127.0.0.1"
+    admin_port: Annotated[_Port, Meta(description="Metrics, health, review page and API.")] = 8641
+    admin_token: Annotated[
+        str, Meta(description="Needed to read stored text from off loopback. It has no flag.")
+    ] = ""
+    admin_url: Annotated[
+        str, Meta(description="The admin port as people reach it, for links in webhooks.")
+    ] = ""
+    tls_cert: Annotated[str, Meta(description="PEM chain; serves data and gRPC over TLS.")] = ""
+    tls_key: Annotated[str, Meta(description="PEM key of that certificate.")] = ""
+    grpc_port: Annotated[_Port | None, Meta(description="The gRPC port. Off by default.")] = None
+    grpc_upstream: Annotated[str, Meta(description="`HOST:PORT` that gRPC calls go to.")] = ""
+    workers: Annotated[int, Meta(ge=1, le=256, description="Processes that share the ports.")] = 1
+    on_runaway: Annotated[OnRunaway, Meta(description="What to do about a sure loop.")] = "observe"
+    resume: Annotated[
+        Recipe | None, Meta(description="How the upstream resumes from an edited trace.")
+    ] = None
+    keep: Annotated[
+        Literal["flagged", "all", "none"], Meta(description="Which exchanges are stored.")
+    ] = "flagged"
+    keep_sample: Annotated[
+        float, Meta(ge=0, le=1, description="Share of the rest stored beside the flagged.")
+    ] = 0
+    keep_days: Annotated[float, Meta(gt=0, description="Age at which an exchange is deleted.")] = 7
+    keep_mb: Annotated[float, Meta(gt=0, description="Size past which the oldest go.")] = 1024
+    mask_secrets: Annotated[bool, Meta(description="Mask common secret shapes in stored text.")] = (
+        True
+    )
+    data_dir: Annotated[
+        str, Meta(description="Folder of the store and local queue; by default the user's own.")
+    ] = ""
+    redis: Annotated[str, Meta(description="Redis URL for a shared store and queue.")] = ""
+    deep: Annotated[bool, Meta(description="Run the model tier.")] = False
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], Meta(description="The least that is logged.")
+    ] = "info"
+    routes: tuple[Route, ...] = ()
+    detectors: Settings = Settings()
+    limits: Limits = Limits()
+    telemetry: Telemetry = Telemetry()
+    webhooks: tuple[Webhook, ...] = ()
+    queue: Queue = Queue()
+    models: Models = Models()
+    judge: Judge | None = None
+
+    def __post_init__(self) -> None:
+        if self.upstream:
+            check_url("upstream", self.upstream)
+        if self.admin_url:
+            check_url("admin_url", self.admin_url)
+        if self.grpc_upstream:
+            check_address("grpc_upstream", self.grpc_upstream)
+        if self.redis and not self.redis.startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("redis is not a Redis URL; write it like redis://localhost:6379")
+
+    def reloaded(self, new: "Config") -> "Config":
+        return msgspec.structs.replace(new, **{key: getattr(self, key) for key in FIXED_KEYS})
+
+    @property
+    def data_path(self) -> Path:
+        return Path(self.data_dir or platformdirs.user_data_dir("thinktap")).expanduser()
+
+    @property
+    def all_routes(self) -> list[Route]:
+        """The file's routes, then those of the top-level keys, with the defaults filled in."""
+        routes = list(self.routes)
+        if self.upstream:
+            routes.append(Route(upstream=self.upstream))
+        if self.grpc_upstream:
+            routes.append(Route(name="grpc", grpc_upstream=self.grpc_upstream))
+        return [
+            msgspec.structs.replace(
+                route,
+                on_runaway=route.on_runaway or self.on_runaway,
+                resume=route.resume or self.resume,
+            )
+            for route in routes
+        ]

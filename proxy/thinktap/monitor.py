@@ -1,0 +1,79 @@
+"""The watching side of a process: it opens taps, and hands on what they make."""
+
+import asyncio
+from collections.abc import Mapping
+
+from thinktap.config import Config, Route
+from thinktap.exchange import UNKNOWN_DIALECT, Exchange
+from thinktap.pacer import Pacer
+from thinktap.sink import Sink
+from thinktap.store import open_store
+from thinktap.store.keeper import Keeper
+from thinktap.tap import Tap
+from thinktap.telemetry.reporter import Reporter
+from thinktap_detectors.watch import installed_detectors
+
+
+class Monitor:
+    """Made on the running loop. Of several processes, only the `first` runs a local worker."""
+
+    def __init__(self, config: Config, *, first: bool = True) -> None:
+        installed_detectors()  # reads the entry points now, and not during a request
+        self.config = config
+        self.pacer = Pacer()
+        self.reporter = Reporter(config)
+        self.store = open_store(config)
+        self.active = 0
+        self.draining = False
+        self._keeper = Keeper(self.store, config, self.reporter.error)
+        self._sinks: dict[str, Sink] = {}
+        if config.deep or config.judge or config.redis or any(r.probes for r in config.routes):
+            from thinktap.workers.dispatcher import Dispatcher
+
+            # Ahead of the store, which must see the checks that it marks as pending.
+            self._sinks["queue"] = Dispatcher(self, local_worker=first)
+        self._sinks["store"] = self._keeper
+
+    def reload(self, config: Config) -> None:
+        self.config = self._keeper.config = config
+        self.reporter.reload(config)
+
+    @property
+    def full(self) -> bool:
+        """Whether a door should refuse new requests."""
+        return self.active >= self.config.limits.open_streams
+
+    def open(self, route: Route, dialect: str, headers: Mapping[str, str]) -> Tap:
+        """Start an exchange. `headers` must answer to lower-case names. Close every tap."""
+        tap = Tap(self, route, dialect, headers)
+        if self.active >= self.config.limits.watched_streams:
+            tap.abandon("overloaded")
+        self.active += 1
+        self.reporter.metrics.active_streams.inc()
+        return tap
+
+    def publish(self, exchange: Exchange, carrier: Mapping[str, str]) -> None:
+        self.active -= 1
+        self.reporter.metrics.active_streams.dec()
+        self.reporter.exchange(exchange, carrier)
+        if exchange.dialect != UNKNOWN_DIALECT:
+            for stage, sink in self._sinks.items():
+                try:
+                    sink.submit(exchange)
+                except Exception as error:
+                    self.reporter.error(stage, error)
+
+    def detector_failed(self, name: str, error: Exception) -> None:
+        error.add_note(f"in the detector {name}")
+        self.reporter.error("detector", error)
+
+    async def idle(self) -> None:
+        """Wait until no exchange is open."""
+        while self.active:
+            await asyncio.sleep(0.02)
+
+    async def close(self) -> None:
+        for sink in self._sinks.values():
+            await sink.close()
+        await self.reporter.close()
+        await self.store.close()

@@ -1,0 +1,51 @@
+"""The listening sockets. They are bound before anything else starts, and workers share them."""
+
+import socket
+import ssl
+from dataclasses import dataclass
+
+from thinktap.config import Config, ConfigError
+
+BACKLOG = 4096
+
+
+def listen(host: str, port: int, flag: str) -> socket.socket:
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        return socket.create_server(address[:2], family=family, backlog=BACKLOG)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise ConfigError(f"cannot listen on {host}:{port}: {cause}; change {flag}") from None
+
+
+def url_of(listener: socket.socket, tls: bool = False) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http{'s' * tls}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def server_tls(config: Config) -> ssl.SSLContext | None:
+    if not config.tls_cert:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(config.tls_cert, config.tls_key or None)
+    return context
+
+
+@dataclass(frozen=True)
+class Ports:
+    data: socket.socket
+    admin: socket.socket
+
+    @classmethod
+    def bind(cls, config: Config) -> "Ports":
+        data = listen(config.host, config.port, "--host or --port")
+        try:
+            admin = listen(config.admin_host, config.admin_port, "--admin-host or --admin-port")
+        except ConfigError:
+            data.close()
+            raise
+        return cls(data, admin)
+
+    def close(self) -> None:
+        self.data.close()
+        self.admin.close()

@@ -1,0 +1,165 @@
+"""One HTTP request on its way to the upstream, and its response on the way back."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterable
+
+import aiohttp
+from aiohttp import web
+
+from thinktap.dialects.dialect import Dialect
+from thinktap.exchange import UNKNOWN_DIALECT, Outcome
+from thinktap.monitor import Monitor
+from thinktap.relay.copy import Copy
+from thinktap.relay.errors import RefusedError, too_large
+from thinktap.relay.headers import Reply, end_to_end
+from thinktap.relay.pump import pump, take_buffered
+from thinktap.relay.upstream import Upstream
+
+HELD_BYTES = 256 * 1024  # a larger whole response is never held for its findings header
+
+
+def forwarded_headers(request: web.BaseRequest, *also_dropped: bytes) -> list[tuple[str, str]]:
+    # The proxy answers Expect itself, as many model servers never would.
+    dropped = (b"host", b"expect", b"x-thinktap-action", *also_dropped)
+    return [
+        (name.decode(), value.decode(errors="replace"))
+        for name, value in end_to_end(request.raw_headers, *dropped)
+    ]
+
+
+class Call:
+    """`pass_through` is the whole default path; actions use its steps one by one."""
+
+    def __init__(
+        self,
+        request: web.BaseRequest,
+        upstream: Upstream,
+        target: str,
+        dialect: Dialect | None,
+        monitor: Monitor,
+    ) -> None:
+        self.request = request
+        self.upstream = upstream
+        self.target = target  # path and query, as the upstream gets them
+        self.path = target.partition("?")[0]
+        self.dialect = dialect
+        self.monitor = monitor
+        self.limits = monitor.config.limits
+        name = dialect.name if dialect else UNKNOWN_DIALECT
+        self.tap = monitor.open(upstream.route, name, request.headers)
+        self.copy = dialect and Copy(self.tap, dialect, self.path, self.limits, monitor.pacer)
+        self._refusal: RefusedError | None = None
+
+    async def pass_through(self) -> web.StreamResponse:
+        body: bytes | AsyncIterator[bytes] | None = self._body()
+        if not self.request.body_exists:
+            body = await self.read_body() or None
+        elif self.request.content_length is not None and self.request.content.is_eof():
+            body = await self.read_body()  # it is all here, so one write will do
+        return await self.relay(await self.send(body, forwarded_headers(self.request)))
+
+    async def read_body(self) -> bytes:
+        """The whole request body, as sent. The tap gets its copy."""
+        return b"".join([part async for part in self._body()])
+
+    async def send(
+        self, body: bytes | AsyncIterator[bytes] | None, headers: Iterable[tuple[str, str]]
+    ) -> aiohttp.ClientResponse:
+        try:
+            response = await self.upstream.send(self.request.method, self.target, headers, body)
+        except RefusedError as error:
+            raise self._refusal or error from None
+        self.tap.exchange.status = response.status
+        return response
+
+    def reply_to(self, response: aiohttp.ClientResponse, *also_dropped: bytes) -> Reply:
+        """A reply with the response's status and headers, and the exchange's id."""
+        headers = end_to_end(response.raw_headers, *also_dropped)
+        headers.append((b"x-thinktap-id", self.tap.exchange.id.encode()))
+        reply = Reply(response.status, response.reason, headers)
+        if self.monitor.draining:
+            reply.force_close()
+        return reply
+
+    async def relay(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+        """Pass a response on unchanged, and close the tap."""
+        copy = self.copy if 200 <= response.status < 300 else None
+        outcome = Outcome.CANCELLED
+        try:
+            reply = self.reply_to(response)
+            if copy:
+                copy.begin_response(response.headers)
+            if copy and (body := await self._held_for_findings(response, copy, reply)) is not None:
+                await reply.prepare(self.request)
+                await reply.write_eof(body)
+                outcome = Outcome.OK
+                return reply
+            await reply.prepare(self.request)
+            if await pump(response, reply, copy.response if copy else _ignore):
+                outcome = Outcome.OK if response.status < 400 else Outcome.ERROR
+                if copy:
+                    copy.end_response()
+                await reply.write_eof()
+            else:
+                outcome = Outcome.ERROR
+                reply.break_off()
+            return reply
+        finally:
+            response.close()  # stops the model; a finished connection is back in the pool already
+            if copy:
+                copy.flush()
+            self.tap.close(outcome)
+
+    async def _body(self) -> AsyncIterator[bytes]:
+        request, size = self.request, 0
+        if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        if self.copy:
+            self.copy.begin_request(request.headers)
+        while data := await request.content.readany():
+            size += len(data)
+            if size > self.limits.request_bytes:
+                self._refusal = too_large(self.limits.request_bytes)
+                raise self._refusal
+            if self.copy:
+                # Only queued here. It must be queued before the upstream can answer.
+                self.copy.request(data)
+                if request.content.at_eof():
+                    self.copy.end_request()
+                    yield data
+                    return
+            yield data
+        if self.copy:
+            self.copy.end_request()
+
+    async def _held_for_findings(
+        self, response: aiohttp.ClientResponse, copy: Copy, reply: Reply
+    ) -> bytes | None:
+        """Take a whole response and check it, so that the reply can name what was found.
+
+        This is the one place where a client waits for the watching, and not for long.
+        """
+        wait, tap = self.limits.findings_header_ms / 1000, self.tap
+        if not wait or not tap.reading or tap.asked.stream:
+            return None
+        is_json = response.headers.get("content-type", "").startswith("application/json")
+        if not is_json or (response.content_length or 0) > HELD_BYTES:
+            return None
+        body = None
+        with contextlib.suppress(TimeoutError, aiohttp.ClientError):
+            async with asyncio.timeout(wait):
+                await response.content.wait_eof()
+                body = take_buffered(response)
+                copy.response(body)
+                copy.end_response()
+                tap.finish()
+                await tap.settled()
+                found = (f for choice in tap.exchange.choices for f in choice.findings)
+                if names := sorted({f"{f.detector}:{f.kind}" for f in found}):
+                    reply.raw_headers.append((b"x-thinktap-findings", ", ".join(names).encode()))
+        return body
+
+
+def _ignore(data: bytes) -> None:
+    pass

@@ -1,0 +1,194 @@
+"""The Prometheus metrics."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import prometheus_client as prometheus
+from prometheus_client import multiprocess
+
+from thinktap import __version__
+from thinktap.config import Config
+from thinktap.exchange import UNKNOWN_DIALECT, ActionResult, Exchange, Outcome
+from thinktap.telemetry.labels import OTHER, BoundedLabel
+from thinktap.telemetry.tokens import spent_tokens
+from thinktap_detectors import Report, Result, Tier
+from thinktap_detectors.findings import KINDS
+
+STAGES = ("dialect", "detector", "telemetry", "export", "store", "queue", "webhook", "action")
+DROP_REASONS = ("full", "unavailable", "failed")
+PROBE_RESULTS = ("depends", "independent", "inconclusive", "skipped")
+# Alerts count these skips, so they too must start at zero.
+ALERTED_SKIPS = ("hidden_reasoning", "overloaded", "detector_error", "monitor_error", "malformed")
+
+_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800)
+_TOKENS = (64, 256, 1024, 2048, 4096, 8192, 16384, 32768, 65536, 131072)
+_SCORES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
+
+prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+class _Children(dict[tuple[str, ...], Any]):
+    """A metric's series by their label values. `labels()` costs more than the update itself."""
+
+    def __init__(self, metric: prometheus.Counter | prometheus.Histogram) -> None:
+        self._metric = metric
+
+    def __missing__(self, values: tuple[str, ...]) -> Any:
+        child = self[values] = self._metric.labels(*values)
+        return child
+
+    def start(self, *values: str) -> None:
+        """Show a series at zero: `increase()` misses one that is born at 1."""
+        self.__missing__(values)
+
+
+class Metrics:
+    def __init__(self, config: Config) -> None:
+        settings = config.telemetry
+        self._registry = registry = prometheus.CollectorRegistry()
+        self._model = BoundedLabel(settings.max_models)
+        self._group = BoundedLabel(settings.max_label_values) if settings.label else None
+        self._started: set[tuple[str, ...]] = set()
+        base = ("route", "model", settings.label) if settings.label else ("route", "model")
+
+        def counter(name: str, text: str, *labels: str) -> prometheus.Counter:
+            return prometheus.Counter(f"thinktap_{name}", text, labels, registry=registry)
+
+        def traffic(name: str, text: str, *labels: str) -> _Children:
+            return _Children(counter(name, text, *base, *labels))
+
+        def histogram(name: str, text: str, buckets: Iterable[float], *labels: str) -> _Children:
+            return _Children(
+                prometheus.Histogram(
+                    f"thinktap_{name}", text, base + labels, registry=registry, buckets=[*buckets]
+                )
+            )
+
+        def gauge(name: str, text: str, mode: Any, *labels: str) -> prometheus.Gauge:
+            return prometheus.Gauge(
+                f"thinktap_{name}", text, labels, registry=registry, multiprocess_mode=mode
+            )
+
+        self._exchanges = traffic("exchanges", "Finished exchanges.", "dialect", "outcome")
+        self._checks = traffic("checks", "Checks.", "detector", "tier", "result", "reason")
+        self._findings = traffic("findings", "Findings.", "detector", "kind", "tier")
+        self._actions = traffic("actions", "Cuts, rescues and refusals.", "action", "result")
+        self._tokens = traffic("tokens", "Tokens, estimated where none were reported.", "type")
+        self._runaway_tokens = traffic("runaway_tokens", "Estimated tokens after a loop began.")
+        self._probes = traffic("probes", "Results of live probes.", "probe", "result")
+        self._duration = histogram("exchange_duration_seconds", "Request to last byte.", _SECONDS)
+        self._first_token = histogram(
+            "time_to_first_token_seconds", "Request to first text or call.", _SECONDS
+        )
+        self._reasoning = histogram("reasoning_tokens", "Length of the reasoning.", _TOKENS)
+        self._scores = histogram("detector_score", "Scores.", _SCORES, "detector", "tier")
+        self.errors = counter("monitor_errors", "Faults in the watching, not the relay.", "stage")
+        self.unknown_events = counter("unknown_events", "Events of an unknown type.", "dialect")
+        self.rejected = counter("rejected_requests", "Requests that the proxy refused.", "reason")
+        self.queue_dropped = counter("queue_dropped", "Jobs that will get no result.", "reason")
+        self.queue_jobs = counter("queue_jobs", "Jobs queued and done.", "state")
+        self.queue_depth = gauge("queue_depth", "Jobs waiting or running.", "livemax")
+        self.active_streams = gauge("active_streams", "Open exchanges.", "livesum")
+        gauge("build_info", "The running version.", "livemax", "version").labels(__version__).set(1)
+        prometheus.ProcessCollector(registry=registry)
+        for stage in STAGES:
+            self.errors.labels(stage)
+        for reason in DROP_REASONS:
+            self.queue_dropped.labels(reason)
+        for state in ("queued", "done"):
+            self.queue_jobs.labels(state)
+        self.rejected.labels("overloaded")
+        for route in config.all_routes:
+            self._start_counters((route.name, OTHER, OTHER)[: len(base)])
+
+    @property
+    def registry(self) -> prometheus.CollectorRegistry:
+        """What to expose: this process's metrics, or the sum over all workers."""
+        if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+            return self._registry
+        summed = prometheus.CollectorRegistry()
+        multiprocess.MultiProcessCollector(summed)  # type: ignore[no-untyped-call]
+        return summed
+
+    def exchange(self, exchange: Exchange) -> None:
+        base = self._base(exchange)
+        if (key := (*base, exchange.dialect)) not in self._started:
+            self._started.add(key)
+            for outcome in Outcome:
+                self._exchanges.start(*key, outcome)
+        self._exchanges[*key, exchange.outcome].inc()
+        if exchange.dialect == UNKNOWN_DIALECT:
+            return
+        exemplar = _exemplar(exchange) if exchange.sampled else None
+        self._duration[base].observe(exchange.duration, exemplar)
+        if exchange.first_token is not None:
+            self._first_token[base].observe(exchange.first_token, exemplar)
+        spent = spent_tokens(exchange)
+        self._tokens[*base, "input"].inc(max(exchange.usage.input_tokens or 0, 0))
+        self._tokens[*base, "answer"].inc(spent.answer)
+        if spent.reasoning:
+            self._tokens[*base, "reasoning"].inc(spent.reasoning)
+            self._reasoning[base].observe(spent.reasoning, exemplar)
+        if spent.runaway:
+            self._runaway_tokens[base].inc(spent.runaway)
+        for choice in exchange.choices:
+            self._count_checks(base, exchange, Tier.INLINE, choice)
+            if choice.action:
+                self._actions[*base, choice.action.action, choice.action.result].inc()
+
+    def checked(self, exchange: Exchange, tier: Tier, report: Report) -> None:
+        base = self._base(exchange)
+        self._start_checks(base, tier)
+        self._count_checks(base, exchange, tier, report)
+
+    def probed(self, exchange: Exchange, results: Iterable[Mapping[str, Any]]) -> None:
+        base = self._base(exchange)
+        for result in results:
+            for possible in PROBE_RESULTS:
+                self._probes.start(*base, result["probe"], possible)
+            self._probes[*base, result["probe"], result["result"]].inc()
+
+    def _count_checks(
+        self, base: tuple[str, ...], exchange: Exchange, tier: Tier, report: Report
+    ) -> None:
+        for detector, result in report.checks.items():
+            self._checks[*base, detector, tier, result, report.skipped.get(detector, "")].inc()
+        for detector, score in report.scores.items():
+            self._scores[*base, detector, tier].observe(score)
+        for finding in report.findings:
+            self._findings[*base, finding.detector, finding.kind, tier].inc(1, _exemplar(exchange))
+
+    def _base(self, exchange: Exchange) -> tuple[str, ...]:
+        accepted = exchange.outcome is not Outcome.ERROR
+        base: tuple[str, ...] = (exchange.route, self._model(exchange.model, accepted))
+        if self._group:
+            base += (self._group(exchange.group, accepted),)
+        if base not in self._started and exchange.dialect != UNKNOWN_DIALECT:
+            self._start_counters(base)
+        return base
+
+    def _start_counters(self, base: tuple[str, ...]) -> None:
+        self._started.add(base)
+        self._start_checks(base, Tier.INLINE)
+        self._runaway_tokens.start(*base)
+        for kind in ("input", "reasoning", "answer"):
+            self._tokens.start(*base, kind)
+        for detector in KINDS:
+            for reason in ALERTED_SKIPS:
+                self._checks.start(*base, detector, Tier.INLINE, Result.SKIPPED, reason)
+        for action in ("cut", "rescue"):
+            for result in ActionResult:
+                self._actions.start(*base, action, result)
+
+    def _start_checks(self, base: tuple[str, ...], tier: Tier) -> None:
+        for detector, kinds in KINDS.items():
+            for result in (Result.FLAGGED, Result.CLEAR):
+                self._checks.start(*base, detector, tier, result, "")
+            for kind in kinds:
+                self._findings.start(*base, detector, kind, tier)
+
+
+def _exemplar(exchange: Exchange) -> dict[str, str]:
+    trace = {"trace_id": exchange.trace_id} if exchange.sampled else {}
+    return {"exchange_id": exchange.id, **trace}

@@ -1,0 +1,97 @@
+"""Tells metrics, spans, the log and webhooks of each result. A fault in one spares the others."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ParamSpec
+
+from thinktap.config import Config
+from thinktap.exchange import UNKNOWN_DIALECT, Exchange
+from thinktap.telemetry.logs import ErrorLog, log_finding
+from thinktap.telemetry.metrics import Metrics
+from thinktap.telemetry.webhooks.sender import Webhooks
+from thinktap_detectors import Report, Tier
+
+if TYPE_CHECKING:
+    from thinktap.telemetry.spans import Spans
+
+_P = ParamSpec("_P")
+_TRACEPARENT = re.compile("[0-9a-f]{2}-([0-9a-f]{32})-")
+_EXPORT_VARIABLES = (
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT",
+    "OTEL_TRACES_EXPORTER",
+    "OTEL_LOGS_EXPORTER",
+)
+
+
+class Reporter:
+    def __init__(self, config: Config) -> None:
+        self.metrics = Metrics(config)
+        self._config = config
+        self._log_error = ErrorLog()
+        self._webhooks = Webhooks(config, self.error)
+        self._retiring: set[asyncio.Task[None]] = set()
+        self._spans: Spans | None = None
+        if any(map(os.environ.get, _EXPORT_VARIABLES)):
+            from thinktap.telemetry import spans  # the SDK is slow to import, and large
+
+            self._spans = spans.Spans(config.telemetry, self.error)
+
+    def reload(self, config: Config) -> None:
+        if (config.webhooks, config.admin_url) != (self._config.webhooks, self._config.admin_url):
+            retiring = asyncio.create_task(self._webhooks.close())
+            self._retiring.add(retiring)
+            retiring.add_done_callback(self._retiring.discard)
+            self._webhooks = Webhooks(config, self.error)
+        self._config = config
+
+    def error(self, stage: str, error: BaseException | None = None) -> None:
+        """Count and log a fault of the watching. Any thread may call it."""
+        self.metrics.errors.labels(stage).inc()
+        self._log_error(stage, error)
+
+    def exchange(self, exchange: Exchange, carrier: Mapping[str, str]) -> None:
+        """Report a finished exchange, and give it its trace id. `carrier` has `traceparent`."""
+        if carrier and (parent := _TRACEPARENT.match(carrier.get("traceparent", ""))):
+            exchange.trace_id = parent[1]
+        if self._spans and exchange.dialect != UNKNOWN_DIALECT:
+            self._try(self._spans.exchange, exchange, carrier)
+        self._try(self.metrics.exchange, exchange)
+        if exchange.flagged:
+            self._try(self._webhooks.submit, exchange)
+            for index, choice in enumerate(exchange.choices):
+                for finding in choice.findings:
+                    log_finding(exchange, index, finding)
+
+    def checked(
+        self, exchange: Exchange, choice: int, tier: Tier, report: Report, started: float
+    ) -> None:
+        """Report what a later tier made of one choice. `started` is in epoch seconds."""
+        self._try(self.metrics.checked, exchange, tier, report)
+        if self._spans:
+            self._try(self._spans.checked, exchange, choice, tier, report, started)
+        if report.findings:
+            self._try(self._webhooks.announce, exchange, choice, report.findings)
+        for finding in report.findings:
+            log_finding(exchange, choice, finding)
+
+    def probed(
+        self, exchange: Exchange, results: Sequence[Mapping[str, Any]], started: float
+    ) -> None:
+        self._try(self.metrics.probed, exchange, results)
+        if self._spans:
+            self._try(self._spans.probed, exchange, results, started)
+
+    async def close(self) -> None:
+        await asyncio.gather(self._webhooks.close(), *self._retiring)
+        if self._spans:
+            await asyncio.to_thread(self._spans.close)
+
+    def _try(self, report: Callable[_P, None], *args: _P.args, **kwargs: _P.kwargs) -> None:
+        try:
+            report(*args, **kwargs)
+        except Exception as error:
+            self.error("telemetry", error)

@@ -1,0 +1,212 @@
+"""One span an exchange, child spans for later results, and an event a finding.
+
+Names follow version 1.41 of the OpenTelemetry GenAI conventions. A span is made when its
+exchange has ended, with the true start time, so that an open stream holds none.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk._logs import LoggerProvider
+from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from thinktap import __version__
+from thinktap.dialects import DIALECTS
+from thinktap.exchange import Choice, Exchange, Outcome
+from thinktap.store.masking import mask
+from thinktap.telemetry.exporters import OnError, exporters
+from thinktap.telemetry.settings import Telemetry
+from thinktap_detectors import Report, Result, Tier
+from thinktap_detectors.history import clip
+
+SCHEMA = "https://opentelemetry.io/schemas/1.41.0"
+TEXT_CHARS = 16_000  # of each text in a span
+CLOSE_SECONDS = 5
+
+_WORST_FIRST = [Result.FLAGGED, Result.PENDING, Result.SKIPPED, Result.CLEAR]
+
+
+class Spans:
+    def __init__(self, settings: Telemetry, on_error: OnError) -> None:
+        named = os.environ.get("OTEL_SERVICE_NAME") or "service.name=" in os.environ.get(
+            "OTEL_RESOURCE_ATTRIBUTES", ""
+        )
+        name = {} if named else {"service.name": "thinktap"}
+        resource = Resource.create({**name, "service.version": __version__})
+        self._settings = settings
+        self._traces = TracerProvider(resource=resource, shutdown_on_exit=False)
+        self._logs = LoggerProvider(resource=resource, shutdown_on_exit=False)
+        for exporter in exporters("traces", on_error):
+            self._traces.add_span_processor(BatchSpanProcessor(exporter))
+        for exporter in exporters("logs", on_error):
+            self._logs.add_log_record_processor(BatchLogRecordProcessor(exporter))
+        self._tracer = self._traces.get_tracer("thinktap", __version__, SCHEMA)
+        self._logger = self._logs.get_logger("thinktap", __version__, SCHEMA)
+        self._propagator = TraceContextTextMapPropagator()
+
+    def exchange(self, exchange: Exchange, carrier: Mapping[str, str]) -> None:
+        dialect = DIALECTS.get(exchange.dialect)
+        operation = dialect.operation if dialect else "chat"
+        attributes = {
+            "gen_ai.operation.name": operation,
+            "gen_ai.provider.name": dialect.provider if dialect else exchange.dialect,
+            **_request_attributes(exchange),
+            **_check_attributes(exchange.choices),
+        }
+        if self._settings.label:
+            attributes[f"thinktap.{self._settings.label}"] = exchange.group
+        if self._settings.include_text:
+            attributes |= _text_attributes(exchange)
+        span = self._tracer.start_span(
+            f"{operation} {exchange.model}".strip(),
+            self._propagator.extract(carrier, Context()) if carrier else Context(),
+            trace.SpanKind.CLIENT,
+            attributes,
+            start_time=_nanoseconds(exchange.started),
+        )
+        if exchange.outcome is Outcome.ERROR:
+            failed = exchange.status and exchange.status >= 400
+            span.set_attribute("error.type", str(exchange.status) if failed else "_OTHER")
+            span.set_status(trace.StatusCode.ERROR)
+        span.end(_nanoseconds(exchange.started + exchange.duration))
+        if (context := span.get_span_context()).is_valid:
+            exchange.trace_id = trace.format_trace_id(context.trace_id)
+            exchange.span_id = trace.format_span_id(context.span_id)
+            exchange.sampled = context.trace_flags.sampled
+        for index, choice in enumerate(exchange.choices):
+            self._emit_findings(span, exchange, index, choice)
+
+    def checked(
+        self, exchange: Exchange, choice: int, tier: Tier, report: Report, started: float
+    ) -> None:
+        attributes = {"thinktap.tier": str(tier), **_check_attributes([report])}
+        span = self._child(exchange, f"thinktap.check {tier}", attributes, started)
+        self._emit_findings(span, exchange, choice, report)
+
+    def probed(
+        self, exchange: Exchange, results: Sequence[Mapping[str, Any]], started: float
+    ) -> None:
+        for result in results:
+            attributes = {
+                f"thinktap.probe.{key}": result[key]
+                for key in ("result", "effect", "p", "runs")
+                if result.get(key) is not None
+            }
+            self._child(exchange, f"thinktap.probe {result['probe']}", attributes, started)
+
+    def close(self) -> None:
+        """Flush, but do not wait out a dead collector's retries."""
+        closing = [
+            threading.Thread(target=provider.shutdown, daemon=True)
+            for provider in (self._traces, self._logs)
+        ]
+        deadline = time.monotonic() + CLOSE_SECONDS
+        for thread in closing:
+            thread.start()
+        for thread in closing:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _child(
+        self, exchange: Exchange, name: str, attributes: dict[str, Any], started: float
+    ) -> trace.Span:
+        parent = Context()
+        if exchange.span_id:
+            flags = trace.TraceFlags(trace.TraceFlags.SAMPLED if exchange.sampled else 0)
+            ids = int(exchange.trace_id, 16), int(exchange.span_id, 16)
+            remote = trace.NonRecordingSpan(trace.SpanContext(*ids, True, flags))
+            parent = trace.set_span_in_context(remote, parent)
+        attributes["thinktap.exchange.id"] = exchange.id
+        span = self._tracer.start_span(
+            name, parent, attributes=attributes, start_time=_nanoseconds(started)
+        )
+        span.end()
+        return span
+
+    def _emit_findings(
+        self, span: trace.Span, exchange: Exchange, choice: int, report: Report
+    ) -> None:
+        for finding in report.findings:
+            self._logger.emit(
+                event_name="gen_ai.evaluation.result",
+                timestamp=time.time_ns(),
+                context=trace.set_span_in_context(span, Context()),
+                attributes={
+                    "gen_ai.evaluation.name": finding.detector,
+                    "gen_ai.evaluation.score.value": float(finding.score),
+                    "gen_ai.evaluation.score.label": finding.kind,
+                    "gen_ai.evaluation.explanation": finding.message,
+                    "gen_ai.response.id": exchange.response_id,
+                    "thinktap.exchange.id": exchange.id,
+                    "thinktap.choice": choice,
+                    "thinktap.tier": str(finding.tier),
+                    "thinktap.conclusive": finding.conclusive,
+                },
+            )
+
+
+def _request_attributes(exchange: Exchange) -> dict[str, Any]:
+    choices = exchange.choices
+    action = next((choice.action for choice in choices if choice.action), None)
+    attributes = {
+        "gen_ai.request.model": exchange.model,
+        "gen_ai.response.id": exchange.response_id,
+        "gen_ai.response.model": exchange.response_model,
+        "gen_ai.response.finish_reasons": [c.finish_reason for c in choices if c.finish_reason],
+        "gen_ai.response.time_to_first_chunk": exchange.first_token,
+        "gen_ai.conversation.id": exchange.conversation_id,
+        "gen_ai.usage.input_tokens": exchange.usage.input_tokens,
+        "gen_ai.usage.output_tokens": exchange.usage.output_tokens,
+        "gen_ai.usage.reasoning.output_tokens": exchange.usage.reasoning_tokens,
+        "http.response.status_code": exchange.status,
+        "thinktap.exchange.id": exchange.id,
+        "thinktap.route": exchange.route,
+        "thinktap.dialect": exchange.dialect,
+        "thinktap.outcome": str(exchange.outcome),
+        "thinktap.visibility": str(choices[0].visibility) if choices else None,
+        "thinktap.action": action and f"{action.action}:{action.result}",
+    }
+    return {key: value for key, value in attributes.items() if value or value == 0}
+
+
+def _check_attributes(reports: Sequence[Report]) -> dict[str, Any]:
+    """Each detector's worst result and highest score over the choices."""
+    attributes: dict[str, Any] = {}
+    for name in {name: None for report in reports for name in report.checks}:
+        results = [report.checks[name] for report in reports if name in report.checks]
+        attributes[f"thinktap.{name}.result"] = str(min(results, key=_WORST_FIRST.index))
+        if scores := [report.scores[name] for report in reports if name in report.scores]:
+            attributes[f"thinktap.{name}.score"] = max(scores)
+    if kinds := {finding.kind for report in reports for finding in report.findings}:
+        attributes["thinktap.findings"] = sorted(kinds)
+    attributes["thinktap.flagged"] = bool(kinds)
+    return attributes
+
+
+def _text_attributes(exchange: Exchange) -> dict[str, str]:
+    def part(kind: str, text: str) -> list[dict[str, str]]:
+        return [{"type": kind, "content": mask(clip(text, TEXT_CHARS))}] if text else []
+
+    def reply(choice: Choice) -> dict[str, Any]:
+        parts = part("reasoning", choice.reasoning) + part("text", choice.answer)
+        return {"role": "assistant", "parts": parts, "finish_reason": choice.finish_reason or ""}
+
+    asked = [{"role": "user", "parts": part("text", exchange.prompt)}]
+    replies = [reply(choice) for choice in exchange.choices]
+    return {
+        "gen_ai.input.messages": msgspec.json.encode(asked).decode(),
+        "gen_ai.output.messages": msgspec.json.encode(replies).decode(),
+    }
+
+
+def _nanoseconds(seconds: float) -> int:
+    return int(seconds * 1e9)

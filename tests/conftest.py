@@ -1,0 +1,58 @@
+import contextlib
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.model_servers import GPT2_MODELFILE, llama_server, ollama_server
+from tests.support.proxy import running_proxy
+from tests.support.upstream import serving
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# The developer's own settings must not reach the proxies under test.
+for name in list(os.environ):
+    if name.startswith(("OTEL_", "THINKTAP_")) and name != "THINKTAP_TEST_CACHE":
+        del os.environ[name]
+
+
+@pytest.fixture
+def stack():
+    """Servers entered here are stopped when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def proxied(stack):
+    """`proxied(handler, **config)` is a proxy in front of that handler, which is `.upstream`."""
+
+    def start(handler, **keys):
+        upstream = stack.enter_context(serving(handler))
+        proxy = stack.enter_context(running_proxy(upstream.url, **keys))
+        proxy.upstream = upstream
+        return proxy
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def ollama():
+    """A real Ollama whose model `gpt2` is distilgpt2."""
+    with ollama_server() as server:
+        server.create("gpt2", GPT2_MODELFILE)
+        yield server
+
+
+@pytest.fixture(scope="session")
+def llama_cpp():
+    """The URL of a real llama.cpp server with distilgpt2."""
+    with llama_server() as url:
+        yield url
