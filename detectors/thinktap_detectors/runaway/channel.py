@@ -5,12 +5,19 @@ from thinktap_detectors.runaway.allowance import Allowance
 from thinktap_detectors.runaway.circling import Circling
 from thinktap_detectors.runaway.cycle import Cycle, CycleFinder
 from thinktap_detectors.runaway.gibberish import Gibberish
-from thinktap_detectors.runaway.passage import PASSAGE_CHARS, Fences, Passage, PassageMeter, shape_of
-from thinktap_detectors.runaway.signal import Signal
+from thinktap_detectors.runaway.passage import (
+    PASSAGE_CHARS,
+    Fences,
+    Passage,
+    PassageMeter,
+    shape_of,
+)
+from thinktap_detectors.runaway.signal import Ending, Signal
 from thinktap_detectors.runaway.varied import VariedLoops
 from thinktap_detectors.runaway.verbatim import Bounds, Unit, bounds_of, verbatim_signal
 
 _RECENT_CHARS = 1536
+_LAST_PASSAGE_CHARS = 128
 _ENDING_CHARS = 8
 
 
@@ -52,13 +59,17 @@ class ChannelReader:
 
     def finish(self) -> list[Signal]:
         """Weigh the ending again, given that the whole response stopped here."""
+        if not (self._kinds or self._cycle):
+            return []
         signals = []
-        broke_off = bool(self._kinds or self._cycle) and self._broke_off()
+        broke_off = self._broke_off()
         if self._cycle and self._bounds:
-            ends_inside = broke_off or (self._cycle.copies >= 4 and self._bounds.unit is Unit.PROSE)
-            signals.append(verbatim_signal(self._cycle, self._bounds, ends_inside=ends_inside))
-        if broke_off and not self._in_honest_cycle:
-            signals += [signal for kind in self._kinds for signal in kind.signals(broke_off=True)]
+            signals.append(verbatim_signal(self._cycle, self._bounds, broke_off=broke_off))
+        if self.end - self._measured >= _LAST_PASSAGE_CHARS:
+            signals += self._read_passage()
+        if not self._in_honest_cycle:
+            ending = Ending.BROKE_OFF if broke_off else Ending.STOPPED
+            signals += [signal for kind in self._kinds for signal in kind.signals(ending)]
         return signals
 
     @property
@@ -71,7 +82,9 @@ class ChannelReader:
             self._meter = PassageMeter()
             allowance = self._allowance
             self._kinds = VariedLoops(allowance), Circling(allowance), Gibberish(allowance)
-        passage = Passage(self._measured, self._recent[self._measured - self.end :], self._fences.in_code)
+        passage = Passage(
+            self._measured, self._recent[self._measured - self.end :], self._fences.in_code
+        )
         self._measured = self.end
         self._meter.measure(passage)
         signals = [signal for kind in self._kinds for signal in kind.feed(passage)]

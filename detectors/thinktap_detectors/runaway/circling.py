@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from thinktap_detectors.runaway.allowance import Allowance
 from thinktap_detectors.runaway.passage import Passage
-from thinktap_detectors.runaway.signal import Signal, Streak
+from thinktap_detectors.runaway.signal import Ending, Signal, Streak
 
 _SEEN_SHARE = 0.4
 _LOOK = 12_000
@@ -27,13 +27,13 @@ class Circling:
     def feed(self, passage: Passage) -> Iterator[Signal]:
         self._end = passage.end
         gain = len(passage.squeezed) * (passage.seen - _SEEN_SHARE) / (1 - _SEEN_SHARE)
-        if gain > 0 and not (passage.is_prose and passage.news > 0.1 or passage.is_prose and passage.worn < 0.5):
+        if gain > 0 and (passage.is_rows and passage.news < 0.1 or not passage.is_prose):
             gain = 0
         self._streak.add(gain, passage.start)
-        return self.signals(broke_off=False)
+        return self.signals(Ending.GOES_ON)
 
-    def signals(self, *, broke_off: bool) -> Iterator[Signal]:
-        streak = self._streak
+    def signals(self, ending: Ending) -> Iterator[Signal]:
+        streak, broke_off = self._streak, ending is Ending.BROKE_OFF
         if streak.level > _NOTICE and (streak.rising or broke_off):
             look = (_LOOK_BROKEN_OFF if broke_off else _LOOK) + self._allowance.items * 100
             message = f"{self._end - streak.start:,} characters kept returning to earlier wording"

@@ -80,4 +80,6 @@ class EntropyCollapse:
             return []
         strength = (cycle.span - cycle.period) / (_LOOK + 1.5 * cycle.period)
         message = f"entropy fell to {entropy:.2f} nats a token while the text only repeated itself"
-        return [Signal("low_entropy", strength, cycle.start, cycle.end, message, False, cycle.period)]
+        return [
+            Signal("low_entropy", strength, cycle.start, cycle.end, message, False, cycle.period)
+        ]

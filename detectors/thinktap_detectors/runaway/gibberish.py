@@ -7,9 +7,10 @@ from operator import eq
 
 from thinktap_detectors.runaway.allowance import Allowance
 from thinktap_detectors.runaway.passage import Passage, count_letters
-from thinktap_detectors.runaway.signal import Signal, Streak
+from thinktap_detectors.runaway.signal import Ending, Signal, Streak
 
 _LOOK = 1500
+_LOOK_AT_THE_END = 1000
 _SURE = 6000
 
 _PAUSE = re.compile(r"[\n,;。、，；！？।،؟։።]|[.!?:] |\\n")
@@ -21,6 +22,7 @@ _SCRIPT_RUN = re.compile(
     "|([\u0e00-\u0eff]+)|([\uac00-\ud7af]+)|([\u3040-\u30ff\u4e00-\u9fff]+)"
 )
 _HAS_HAN = re.compile("[\u4e00-\u9fff]")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _STUTTER = re.compile(r"(.{1,16}?)\1\1\1")
 
 
@@ -33,8 +35,12 @@ def _is_soup(text: str) -> bool:
     return len(glued) >= 6 and len({run.lastindex for pair in glued for run in pair}) >= 4
 
 
-def _stutters(text: str) -> bool:
-    return len(_STUTTER.sub("", text[:200])) < 120
+def _is_symbol_noise(passage: Passage) -> bool:
+    """Whether it is marks that stutter, with hardly a word or a figure among them."""
+    sample = passage.squeezed[:128]
+    if len(_NOT_ALPHANUMERIC.sub("", sample)) > len(sample) * 0.15 or passage.news < 0.04:
+        return False
+    return len(_STUTTER.sub("", sample)) < len(sample) * 0.5
 
 
 def _weight(passage: Passage) -> float:
@@ -42,18 +48,19 @@ def _weight(passage: Passage) -> float:
     text, words = passage.text, passage.words
     if _is_soup(text):
         return 1
-    if len(_PAUSE.split(text, 3)) > 3 or not words or _UNPUNCTUATED_SCRIPT.search(text):
+    if len(passage.squeezed) < len(text) * 0.03:
+        return 0 if passage.in_code else 0.6
+    is_one_line = text.count("\n") < 3
+    if is_one_line and not passage.in_code and _is_symbol_noise(passage):
+        return 0.6
+    if len(_PAUSE.split(text, 3)) > 3 or _UNPUNCTUATED_SCRIPT.search(text):
         return -1
-    if passage.news < 0.04:
-        return 0  # a loop, which the other kinds weigh
-    letters = count_letters(text) / len(passage.squeezed)
-    if letters < 0.6:
-        has_figures = "0" in passage.shape
-        return 0.5 if letters < 0.1 and not has_figures and not passage.in_code else 0
+    if passage.news < 0.04 or count_letters(text) < len(passage.squeezed) * 0.6:
+        return 0  # a loop or figures, which the other kinds weigh
     if len(words) < 4 and text.isascii():
         # Base64, hashes and gene sequences look like this too.
-        is_encoded = "0" in passage.shape or len(set(text)) < 8
-        return 0.5 if not is_encoded and _stutters(text) else 0
+        is_encoded = "0" in passage.shape or len(set(text)) < 8 or text.isupper()
+        return 0 if is_encoded else 0.6
     # A real sentence, however long, keeps needing the same small words, but not side by side.
     distinct = len(set(words)) + sum(map(eq, words, words[1:]))
     return 1 if distinct > len(words) * 0.85 else 0.3
@@ -73,14 +80,16 @@ class Gibberish:
         if weight > 0 and self._allowance.contains(passage.squeezed):
             weight = 0
         self._streak.add(weight * len(passage.text), passage.start)
-        return self.signals(broke_off=False)
+        return self.signals(Ending.GOES_ON)
 
-    def signals(self, *, broke_off: bool) -> Iterator[Signal]:
+    def signals(self, ending: Ending) -> Iterator[Signal]:
         streak, allowance = self._streak, self._allowance
         if streak.rising:
             invited = any(map(allowance.mentions, ("punctuation", "gibberish", "random words")))
             allowed = allowance.items * 12 + (20_000 if invited else 0)
             message = f"{self._end - streak.start:,} characters ran on without making a sentence"
-            strength = streak.level / (_LOOK + allowed)
+            strength = streak.level / (
+                (_LOOK if ending is Ending.GOES_ON else _LOOK_AT_THE_END) + allowed
+            )
             conclusive = streak.level >= _SURE + 2 * allowed
             yield Signal("gibberish", strength, streak.start, self._end, message, conclusive)

@@ -10,6 +10,7 @@ from thinktap_detectors.runaway.novelty import PhraseCounts
 
 PASSAGE_CHARS = 512
 _FLUSH_BYTES = 5
+_ROW_CHARS = 44
 
 _NUMBER = re.compile(r"\d\d*")  # twice as fast as \d+
 # Not `\W`, which takes the vowel marks of Thai and Hindi for punctuation.
@@ -66,6 +67,11 @@ class Passage:
         self.seen = 0.0  # the share of its phrases that came before
         self.worn = 0.0  # the share that came at least three times before
         self.news = 1.0  # compressed bytes a character, numbers aside, given the text before
+
+    @property
+    def is_rows(self) -> bool:
+        """Whether it is short lines, as in a list of moves."""
+        return len(self.squeezed) < _ROW_CHARS * self.text.count("\n")
 
     @cached_property
     def is_prose(self) -> bool:

@@ -1,6 +1,16 @@
 """What each kind of runaway reports, before it is weighed against the user's threshold."""
 
+from enum import Enum, auto
+
 import msgspec
+
+
+class Ending(Enum):
+    """How the response stands to the pattern that it was last seen in."""
+
+    GOES_ON = auto()
+    STOPPED = auto()  # at the end of a line, as a finished table does
+    BROKE_OFF = auto()  # in the middle of one
 
 
 class Signal(msgspec.Struct, frozen=True, gc=False):

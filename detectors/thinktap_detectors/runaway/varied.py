@@ -2,16 +2,34 @@
 
 from collections.abc import Iterator
 
+import msgspec
+
 from thinktap_detectors.runaway.allowance import Allowance
 from thinktap_detectors.runaway.cycle import CycleFinder
 from thinktap_detectors.runaway.passage import Passage, count_letters
-from thinktap_detectors.runaway.signal import Signal, Streak
+from thinktap_detectors.runaway.signal import Ending, Signal, Streak
 
 _TEMPLATE_NEWS = 0.15  # prose has 0.4 to 0.5
 _WORN_SHARE = 0.7
 _LETTERS_A_COUNTER = 20
 _ITEM_CHARS = 400
 _NOTICE = 600
+_LISTING_LOOK = 36_000
+_LISTING_SURE = 48_000
+
+
+class _View(msgspec.Struct, frozen=True):
+    """How many characters of prose are worth a look, and beyond doubt, by one view."""
+
+    look: int
+    look_broken_off: int
+    sure: int
+    what: str
+
+
+_COUNTER = _View(2000, 800, 5000, "changed only in their numbers")
+_WORN = _View(5000, 1200, 10_000, "only reused earlier phrases")
+_TEMPLATE = _View(10_000, 1200, 24_000, "filled in one pattern over and over")
 
 
 class VariedLoops:
@@ -29,6 +47,7 @@ class VariedLoops:
         self._counter = Streak()
         self._worn = Streak()
         self._template = Streak()
+        self._views = (self._counter, _COUNTER), (self._worn, _WORN), (self._template, _TEMPLATE)
         self._last: Passage | None = None
 
     def feed(self, passage: Passage) -> Iterator[Signal]:
@@ -39,26 +58,24 @@ class VariedLoops:
         gain = min((_TEMPLATE_NEWS - passage.news) / (_TEMPLATE_NEWS - 0.03), 1)
         self._template.add(size * gain, start)
         self._follow_counter(passage)
-        return self.signals(broke_off=False)
+        return self.signals(Ending.GOES_ON)
 
-    def signals(self, *, broke_off: bool) -> Iterator[Signal]:
+    def signals(self, ending: Ending) -> Iterator[Signal]:
         passage = self._last
-        counter, worn, template = self._counter, self._worn, self._template
-        if passage is None:
-            return
-        if counter.level:
-            look = 900 if broke_off else 2400
-            yield self._signal(passage, counter, look, 6000, "changed only in their numbers")
-        if worn.rising and worn.level > _NOTICE:
-            look = 1500 if broke_off else 9000 if passage.is_prose else 12_000
-            yield self._signal(passage, worn, look, 20_000, "only reused earlier phrases")
-        if template.rising and template.level > _NOTICE:
-            if broke_off:
-                look = 1400 if passage.is_prose else 3000
-            else:
-                look = 10_000 if passage.is_prose else 20_000
-            sure = 24_000 if passage.is_prose else 48_000
-            yield self._signal(passage, template, look, sure, "filled in one pattern over and over")
+        for streak, view in self._views:
+            if passage is None or not streak.rising or streak.level < _NOTICE:
+                continue
+            is_listing = view is not _COUNTER and (passage.is_rows or not passage.is_prose)
+            look, sure = (_LISTING_LOOK, _LISTING_SURE) if is_listing else (view.look, view.sure)
+            if ending is Ending.BROKE_OFF:
+                look = view.look_broken_off * (1 if passage.is_prose else 2)
+            elif ending is Ending.STOPPED and not is_listing:
+                look = look * 2 // 3
+            allowed = self._allowed(passage)
+            message = f"{passage.end - streak.start:,} characters {view.what}"
+            strength = streak.level / (look + allowed)
+            conclusive = streak.level >= sure + 2 * allowed
+            yield Signal("varied_loop", strength, streak.start, passage.end, message, conclusive)
 
     def _follow_counter(self, passage: Passage) -> None:
         counter = self._counter
@@ -76,13 +93,6 @@ class VariedLoops:
         else:
             span = cycle.span * len(passage.text) // len(passage.shape)
             counter.add(span - cycle.period, max(passage.end - span, 0))
-
-    def _signal(self, passage: Passage, streak: Streak, look: int, sure: int, what: str) -> Signal:
-        allowed = self._allowed(passage)
-        message = f"{passage.end - streak.start:,} characters {what}"
-        strength = streak.level / (look + allowed)
-        conclusive = streak.level >= sure + 2 * allowed
-        return Signal("varied_loop", strength, streak.start, passage.end, message, conclusive)
 
     def _allowed(self, passage: Passage) -> float:
         allowance = self._allowance

@@ -11,10 +11,12 @@ from thinktap_detectors.runaway.passage import count_letters, reads_as_prose
 from thinktap_detectors.runaway.signal import Signal
 
 _ALLOWANCE_MARGIN = 1.25  # models count badly
-_ENDS_INSIDE = 1.6
+_BROKEN_OFF = 1.3
 
 _FILLER = re.compile(r"(?:\w+ ){0,2}\w+ ?(?:\.\.\.|…)\s*")
 _LIST_CELL = re.compile(r"""["']?\w+["']?,\s*""")
+_MARKUP = re.compile(r'</\w+>|/>|\|\n\||"[:,]|[;{]\n')
+_CODE_LINE = re.compile(r"\n|\\n[ \\]")
 _CELL = re.compile(r"\w+|[^\w\s,\[\]|\"'.]")
 
 
@@ -22,8 +24,9 @@ class Unit(Enum):
     """What is being repeated, which decides how much of it can be honest."""
 
     BLANK = auto()
-    PROSE = auto()
-    DATA = auto()  # code, figures, markup, runs of one symbol
+    PROSE = auto()  # sentences, and lines of working
+    RUN = auto()  # a few symbols, or one long word or number
+    DATA = auto()  # code, markup, records, lists of one value
     GRID = auto()
     FILLER = auto()  # "Thinking... ", which some providers send in place of the trace
 
@@ -43,16 +46,18 @@ def classify(cycle: Cycle, recent: str, in_code: bool) -> Unit:
     sample = recent[-min(cycle.span, max(cycle.period, 256)) :]
     unit = sample[-cycle.period :]
     if unit.isspace():
-        return Unit.BLANK if "\n" in unit else Unit.DATA
+        return Unit.BLANK if "\n" in unit else Unit.RUN
     turns = [unit[i:] + unit[:i] for i in range(len(unit))] if len(unit) <= 32 else []
     if cycle.start < 64 and any(map(_FILLER.fullmatch, turns)):
         return Unit.FILLER
     if _is_grid(unit):
         return Unit.GRID
-    is_run = len(unit) < 12 and unit.isascii() and unit.isalnum()
-    if in_code or is_run or any(map(_LIST_CELL.fullmatch, turns)) or not reads_as_prose(sample):
+    is_code = in_code and _CODE_LINE.search(sample) and not reads_as_prose(sample)
+    if is_code or _MARKUP.search(sample) or any(map(_LIST_CELL.fullmatch, turns)):
         return Unit.DATA
-    return Unit.PROSE
+    if unit.isascii() and unit.isalnum():
+        return Unit.RUN
+    return Unit.PROSE if len(unit) >= 12 or reads_as_prose(sample) else Unit.RUN
 
 
 def _is_grid(unit: str) -> bool:
@@ -62,7 +67,7 @@ def _is_grid(unit: str) -> bool:
     unit = unit.replace("\\n", "\n")
     cells = _CELL.findall(unit)
     symbols = {cell for cell in cells if not cell.isdigit()}
-    if len(symbols) > 4:
+    if len(symbols) > 4 or symbols >= set("()"):
         return False
     return not count_letters(unit) or len(cells) >= 8 or len(set(unit)) <= 5
 
@@ -74,28 +79,29 @@ def bounds_of(cycle: Cycle, recent: str, in_code: bool, allowance: Allowance) ->
     if unit is Unit.BLANK:
         look, sure = 400 + 3 * period, 800 + 5 * period
     elif unit is Unit.PROSE:
-        look, sure = 480 + 3 * period, 560 + 5 * period
+        look, sure = 440 + 2 * period, 600 + 4 * period
+    elif unit is Unit.RUN:
+        look, sure = 900 + 2 * period, 2400 + 4 * period
     elif unit is Unit.DATA:
-        look, sure = 1500 + 3 * period, 3200 + 5 * period
+        look, sure = max(1250, 600 + 2 * period), 4000 + 4 * period
     elif unit is Unit.GRID:
         # Room for half as many rows again as a row has cells.
         look = min(max(4000, 0.75 * period * period), 40_000)
         sure = 2 * int(look)
     else:
         look, sure = 50_000, 200_000
-    if unit is not Unit.GRID and period > 1000:
-        # Whole pages do not come back word for word by chance, so fewer copies will do.
-        look, sure = min(look, 2 * period + 2500), min(sure, 2 * period + 6000)
+    if unit in (Unit.PROSE, Unit.DATA):
+        sure = min(sure, 2 * period + 6000)  # whole pages need fewer copies
     allowed = allowance.copies_of(recent[-period:]) * period * _ALLOWANCE_MARGIN
     return Bounds(unit, period, look + allowed, sure + 2 * allowed, allowed)
 
 
-def verbatim_signal(cycle: Cycle, bounds: Bounds, *, ends_inside: bool = False) -> Signal:
+def verbatim_signal(cycle: Cycle, bounds: Bounds, *, broke_off: bool = False) -> Signal:
     """Weigh a cycle. One that the response never got out of needs less to be worth a look."""
     period = cycle.period
     strength = (cycle.span - period) / (bounds.look - period)
-    if ends_inside and not bounds.allowed and bounds.unit in (Unit.PROSE, Unit.DATA):
-        strength *= _ENDS_INSIDE
+    if broke_off and not bounds.allowed and bounds.unit is not Unit.GRID:
+        strength *= _BROKEN_OFF
     unit = "character" if period == 1 else f"{period:,} characters"
     message = f"the same {unit} came {int(cycle.copies):,} times in a row"
     conclusive = cycle.span >= bounds.sure
