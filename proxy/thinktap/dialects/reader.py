@@ -10,7 +10,7 @@ from thinktap.dialects.dialect import UnreadableError
 from thinktap.dialects.framing import Framer, framer_for
 from thinktap.dialects.pieces import Piece
 from thinktap.dialects.reading import Reading
-from thinktap.dialects.shape import Shape
+from thinktap.dialects.shape import Shape, plainly_small
 from thinktap.limits import Limits
 
 _END_OF_STREAM = b"[DONE]"
@@ -95,9 +95,10 @@ class EventReader:
     def _read(self, payloads: list[bytes], bad: str) -> None:
         strict, read = self._parser.shape.strict, self._parser.read
         # Each level of nesting takes two bytes, so a short event needs no measuring.
-        short = min(2 * self._limits.json_depth, self._limits.event_bytes)
+        depth, most = self._limits.json_depth, self._limits.event_bytes
+        short = min(2 * depth, most)
         for payload in payloads:
-            if len(payload) <= short:
+            if len(payload) <= short or (len(payload) <= most and plainly_small(payload, depth)):
                 try:
                     event = strict(payload)
                 except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -105,7 +106,7 @@ class EventReader:
                 else:
                     read(event)
                     continue
-            if len(payload) > self._limits.event_bytes:
+            if len(payload) > most:
                 self._stop("event_too_large")
                 return
             self._read_with_care(payload, bad)

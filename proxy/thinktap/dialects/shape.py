@@ -19,7 +19,10 @@ T = TypeVar("T")
 MOST_VALUES = 2_000_000
 MOST_ODD_VALUES = 200_000  # `conform` is some fifty times slower than msgspec
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
+_BLOCK_BYTES = 32 * 1024
+_STRUCTURE = b'"[]{},'
+_ESCAPES = b"\\/bfnrtu"
+_OTHER_BYTES = bytes(set(range(256)) - set(_STRUCTURE + _ESCAPES))
 _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _LARGEST_INT = 2**63 - 1
 
@@ -65,11 +68,12 @@ ANY_OBJECT = Shape(dict[str, Any])
 
 def check_size(data: bytes, depth: int, values: int) -> None:
     """Refuse JSON that nests too deep or has too many values, before any of it is built."""
-    if len(data) <= values and data.count(b"{") + data.count(b"[") <= depth:
+    if plainly_small(data, depth):
         return
-    if b"\\" in data:
-        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = data.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    blocks = (data[at : at + _BLOCK_BYTES] for at in range(0, len(data), _BLOCK_BYTES))
+    marks = b"".join(map(_structure_and_escapes, blocks))
+    marks = marks.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = marks.translate(None, _ESCAPES).replace(b'""', b"")
     if marks.count(b'"') > 2 * values:
         raise UnreadableError("too_many_values")
     outside_strings = b"".join(marks.split(b'"')[::2])
@@ -78,6 +82,17 @@ def check_size(data: bytes, depth: int, values: int) -> None:
     steps = array("b", outside_strings.translate(_DEPTH_STEPS, b","))
     if max(accumulate(steps), default=0) > depth:
         raise UnreadableError("too_deep")
+
+
+def plainly_small(data: bytes, depth: int) -> bool:
+    return len(data) <= _BLOCK_BYTES and data.count(b"{") + data.count(b"[") <= depth
+
+
+def _structure_and_escapes(block: bytes) -> bytes:
+    # Searching for a byte is many times quicker than filtering, and an image has none of these.
+    if any(mark in block for mark in _STRUCTURE) or b"\\" in block:
+        return block.translate(None, _OTHER_BYTES)
+    return b"n"  # in case the block before ended in a backslash
 
 
 @cache

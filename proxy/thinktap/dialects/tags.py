@@ -225,17 +225,13 @@ class TagSplitter:
 def ends_inside_block(prompt: str) -> bool:
     """Whether a rendered prompt, or a reply to be continued, leaves a think block open.
 
-    The tag must begin a line or follow a template's own marker, and be last or end its line:
-    a prompt that only talks about tags opens nothing.
+    The tag must come last, begin a line, or follow a template's own marker: a prompt that only
+    talks about tags opens nothing.
     """
     for style in STYLES:
         at = prompt.rfind(style.open)
-        if at < 0 or prompt.find(style.close, at) >= 0:
-            continue
-        after = prompt[at + len(style.open) :]
-        placed = prompt[max(at - 1, 0) : at] in ("", "\n", ">", "]")
-        if not after.strip() or (placed and (at == 0 or after[0] == "\n" or style is not THINK)):
-            return True
-        if style is HARMONY and prompt.endswith("<|start|>assistant", 0, at):
-            return True
+        if at >= 0 and prompt.find(style.close, at) < 0:
+            placed = at == 0 or prompt.endswith(("\n", ">", "]", ">assistant"), 0, at)
+            if placed or prompt.rstrip().endswith(style.open):
+                return True
     return False

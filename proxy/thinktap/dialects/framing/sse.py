@@ -25,14 +25,15 @@ class ServerSentEvents:
                 return []
             data = bytes(held) + data
             held.clear()
+        if data[:6] == b"data: " and data[-2:] == b"\n\n":
+            payloads = data[6:-2].split(b"\n\ndata: ")
+            # The usual read: whole events of one line each.
+            if data.count(b"\n") == 2 * len(payloads) and all(payloads):
+                return payloads
         events = data.split(b"\n\n")
         if rest := events.pop().lstrip(b"\n"):
             self._hold(rest)
-        payloads = [
-            event[6:] if event[:6] == b"data: " and 10 not in event else self._data_of(event)
-            for event in events
-        ]
-        return payloads if all(payloads) else [payload for payload in payloads if payload]
+        return list(filter(None, map(self._data_of, events)))
 
     def finish(self) -> list[bytes]:
         payload = self._data_of(bytes(self._held))
@@ -51,6 +52,8 @@ class ServerSentEvents:
             self._held += data
 
     def _data_of(self, event: bytes) -> bytes:
+        if event[:1] == b"{":
+            return event  # Gemini ends a failed stream with a bare error object
         lines = []
         for line in event.split(b"\n"):
             field, _, value = line.partition(b":")
