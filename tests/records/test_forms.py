@@ -177,7 +177,7 @@ def test_a_cut_gzip_file_keeps_its_first_records(read):
 
 def test_a_table_is_refused_rather_than_scanned_as_text(read):
     [bad] = read("prompt,answer\nWhy?,Because.\n")
-    assert "not in a known form" in bad.problem
+    assert "starts with 'prompt,answer'" in bad.problem
 
 
 def test_a_missing_file_and_a_folder_are_named(tmp_path):

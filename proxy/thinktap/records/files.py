@@ -89,7 +89,8 @@ def _entries(file: str, lines: Iterator[str]) -> Iterator[Entry | BadInput]:
     elif has_think_tags(text):
         yield Entry(file, file, text)
     else:
-        yield BadInput(file, f"is not in a known form; {FORMS}")
+        start = filled[0].strip()[:30]
+        yield BadInput(file, f"starts with {start!r}, which is not a known form; {FORMS}")
 
 
 def _is_whole(line: str) -> bool:
