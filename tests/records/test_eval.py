@@ -117,6 +117,11 @@ def test_intervals_are_wilsons(count, total, low, high):
     assert (rate.low, rate.high) == pytest.approx((low, high), abs=1e-4)
 
 
+def test_a_threshold_that_is_already_the_best_is_kept():
+    assert suggest(Counter([0.9]), Counter([0.1]), 0, 0.3).threshold == 0.3
+    assert suggest(Counter([0.9]), Counter([0.5]), 0, 0.3).threshold == 0.7
+
+
 def test_no_threshold_within_the_budget_has_better_recall():
     rng = random.Random(4)
     for _ in range(300):
@@ -124,6 +129,6 @@ def test_no_threshold_within_the_budget_has_better_recall():
         budget = rng.choice([0, 0.125, 0.3])
         within = [t / 10 for t in range(1, 11) if sum(s >= t / 10 for s in negatives) <= budget * 8]
         best = max((sum(s >= t for s in positives) for t in within), default=0)
-        found = suggest(Counter(positives), Counter(negatives), budget)
+        found = suggest(Counter(positives), Counter(negatives), budget, 0.5)
         assert (found.recall.count if found else 0) == best
         assert not found or found.false_positives.rate <= budget

@@ -92,7 +92,11 @@ def run(arguments: argparse.Namespace) -> int:
                 else:
                     _print_disagreement(record, disagreement)
 
-    summaries = {name: card.summary(arguments.budget) for name, card in cards.items()}
+    thresholds = msgspec.structs.asdict(config.detectors.thresholds)
+    summaries = {
+        name: card.summary(arguments.budget, thresholds.get(name, 0.0))
+        for name, card in cards.items()
+    }
     summaries = {name: each for name, each in summaries.items() if each.all.skipped.total}
     if not summaries:
         example = json.dumps(dict.fromkeys(names[:1], True))

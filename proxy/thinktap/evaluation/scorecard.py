@@ -111,8 +111,8 @@ class Scorecard:
             self._skipped[reason] += 1
         self._scores[label][report.scores.get(self._detector, 0.0)] += 1
 
-    def summary(self, budget: float | None = None) -> Summary:
-        scores = self._scores
+    def summary(self, budget: float | None, threshold: float) -> Summary:
+        scores = self._scores[True], self._scores[False]
         return Summary(
             all=self._all.score(),
             by={
@@ -121,5 +121,5 @@ class Scorecard:
             },
             findings=dict(sorted(self._findings.items())),
             skipped=dict(self._skipped.most_common()),
-            suggestion=None if budget is None else suggest(scores[True], scores[False], budget),
+            suggestion=None if budget is None else suggest(*scores, budget, threshold),
         )

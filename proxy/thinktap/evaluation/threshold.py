@@ -15,7 +15,7 @@ class Suggestion(msgspec.Struct, frozen=True):
 
 
 def suggest(
-    positives: Counter[float], negatives: Counter[float], budget: float
+    positives: Counter[float], negatives: Counter[float], budget: float, current: float
 ) -> Suggestion | None:
     """The threshold with the best recall within the budget, and then the fewest false alarms.
 
@@ -33,9 +33,9 @@ def suggest(
         return None
     weakest = min(caught)
     below = max((score for score in negatives if score < weakest), default=0.0)
-    # Halfway across the gap, where it least depends on these very records.
-    middle = (below + weakest) / 2
-    threshold = next(t for n in range(2, 18) if below < (t := round(middle, n)) <= weakest)
+    # Any value in the gap scores the same, so change nothing, or else take its middle.
+    candidates = (current, *(round((below + weakest) / 2, digits) for digits in range(2, 18)))
+    threshold = next(value for value in candidates if below < value <= weakest)
     return Suggestion(threshold, _reaching(positives, threshold), _reaching(negatives, threshold))
 
 
