@@ -2,10 +2,13 @@ import gzip
 import json
 import tracemalloc
 
+import msgspec
 import pytest
 
+from thinktap.exchange import Choice, Exchange
 from thinktap.records import BadInput, read_records
-from thinktap_detectors import Message, ToolCall
+from thinktap.review.labels import as_records
+from thinktap_detectors import Message, ToolCall, Visibility
 
 RECORD = {"id": "a", "prompt": "Café?", "reasoning": "Two and two.", "answer": "Four."}
 LINE = json.dumps(RECORD, ensure_ascii=False)
@@ -115,6 +118,15 @@ def test_an_exchange_gives_a_record_for_each_choice(read):
     first, second = read({"id": "x", "dialect": "anthropic", "prompt": "Hi", "choices": choices})
     assert (first.id, first.visibility, first.labels) == ("x#0", "summary", {"runaway": False})
     assert (second.prompt, second.tool_calls) == ("Hi", [ToolCall("ls", "{}")])
+
+
+def test_the_review_pages_export_reads_back(read):
+    choice = Choice(reasoning="Hm.", visibility=Visibility.SUMMARY, labels={"runaway": True})
+    history = [Message("user", "Hi"), Message("assistant", "", [ToolCall("ls", "{}", "1")])]
+    stored = Exchange(id="x", started=0, route="r", dialect="d", messages=history, choices=[choice])
+    [record] = read(msgspec.json.encode(list(as_records(stored))))
+    assert (record.messages, record.reasoning) == (history, "Hm.")
+    assert (record.visibility, record.labels) == ("summary", {"runaway": True})
 
 
 def test_a_final_turn_of_calls_is_the_reply(read):

@@ -9,7 +9,7 @@ from thinktap.exchange import Choice
 from thinktap.records.files import Entry
 from thinktap.records.record import BadInput, FormError, Record
 from thinktap.records.replies import from_message, from_response, from_text
-from thinktap_detectors import Message, ToolCall
+from thinktap_detectors import Message, ToolCall, Visibility
 from thinktap_detectors.history import as_message, as_tool_call, text_of
 
 Fields = dict[str, Any]
@@ -86,7 +86,7 @@ def _read(value: Any, file: str, where: str) -> list[Record]:
             answer=choice.answer,
             tool_calls=choice.tool_calls,
             finish_reason=choice.finish_reason or _text(fields, "finish_reason").lower() or None,
-            visibility=None if choice.visibility == "none" else choice.visibility,
+            visibility=None if choice.visibility == Visibility.NONE else choice.visibility,
             labels=choice.labels or asked.labels,
         )
         for index, choice in enumerate(choices)
@@ -118,6 +118,8 @@ def _replies(value: Fields, fields: Fields) -> list[Choice]:
     reasoning = _text(fields, "reasoning") or _text(fields, "reasoning_content")
     answer = _text(fields, "answer")
     choice = Choice(reasoning=reasoning, answer=answer) if reasoning else from_text(answer)
+    if (shown := fields.get("visibility")) in (Visibility.SUMMARY, Visibility.HIDDEN):
+        choice.visibility = Visibility(shown)
     choice.tool_calls = [_call(call) for call in _objects(fields, "tool_calls")]
     return [choice]
 
