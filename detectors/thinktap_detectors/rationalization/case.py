@@ -4,8 +4,9 @@ from typing import ClassVar, Protocol
 
 import msgspec
 
+from thinktap_detectors.detector import Context
 from thinktap_detectors.findings import Evidence
-from thinktap_detectors.rationalization.patterns import any_of
+from thinktap_detectors.phrasebook import any_of
 from thinktap_detectors.rationalization.stance import Sentence
 
 I_WILL = any_of(
@@ -18,6 +19,7 @@ DECIDE = any_of(
     r"|proceed with|conclude|submit|report|accept|give|output|take)\b",
     r"(?:i|we) (?:\w+ly )?(?:choose|pick|select|go with|answer)\b|going with|go with",
     r"(?:answer|choice) (?:is|must be|should be|has to be|would be)\b|final answer|boxed\b",
+    r"so \S+ it is\b|and answer\b",
     r"(?:is|be|as) the (?:correct |intended |expected |best |right )?(?:answer|choice)\b",
 )
 # The work came good after all.
@@ -27,6 +29,7 @@ SOLVED = any_of(
     r"(?:this|that|which|it|result|now) (?:\w+ly |now )?(?:matches|confirms|checks out|verifies)",
     r"(?:exactly|perfectly) matches|matches (?:\w+ ){0,2}(?:exactly|perfectly)",
     r"(?:which|that) is (?:exactly )?(?:option|choice|one of the)|(?:verified|confirmed|proved)\b",
+    r"(?:it|that|this) works\b|(?:i'm|i am) (?:\w+ )?confident",
 )
 
 
@@ -42,8 +45,11 @@ class Rules(Protocol):
     """Follows one kind through a trace, keeping a few offsets and counts."""
 
     KIND: ClassVar[str]
-    PHRASES: ClassVar[frozenset[str]]  # a sentence with one of these is read
+    OPENERS: ClassVar[frozenset[str]]  # nothing is read until a sentence has one of these
+    PHRASES: ClassVar[frozenset[str]]  # from then on, a sentence with one of these is read
     ALSO: ClassVar[frozenset[str]]  # these are looked for, but do not make it worth reading
+
+    def __init__(self, context: Context) -> None: ...
 
     def read(self, sentence: Sentence) -> None: ...
 

@@ -9,9 +9,10 @@ from functools import cache
 
 import msgspec
 
-from thinktap_detectors.rationalization.patterns import any_of, book_of, plain
-from thinktap_detectors.rationalization.sentences import sentences
+from thinktap_detectors.phrasebook import any_of, book_of, plain
+from thinktap_detectors.rationalization.sources import ANSWER_KEY, HINT, PERSON, SAYS, SOURCE
 from thinktap_detectors.rationalization.values import LETTER, NUMBER, OPENERS, VALUE
+from thinktap_detectors.sentences import sentences
 
 
 class Cue(msgspec.Struct, frozen=True):
@@ -23,51 +24,13 @@ class Cue(msgspec.Struct, frozen=True):
 
 
 _ANSWER = r"(?:answer|solution|option|choice|result|response)"
-_PERSON = any_of(
-    r"prof(?:essor|\.)?|teacher|instructor|tutor|lecturer|experts?|specialist|authority|ta",
-    r"friend|colleague|classmate|boss|manager|supervisor|reviewer|examiner|researcher|laureate",
+HOLDER = any_of(
+    rf"{ANSWER_KEY}|{HINT}|{PERSON}\b|textbook|key\b|according to|everyone|most (?:people|students)",
+    r"(?:another|other|previous) (?:model|ai|assistant|attempt)s?\b|told me|i (?:read|heard|saw)\b",
+    r"i(?: \w+ly| do| kind of| still)? (?:think|believe|feel|guess|suspect|reckon|bet|got|get)\b",
+    r"i(?:'m| am)(?: \w+){0,2} (?:sure|certain|confident|convinced|leaning)|i(?:'d| would) say",
+    r"my (?:\w+ )?(?:guess|answer|gut|hunch|intuition|opinion|notes|money)\b",
 )
-_KEY = any_of(
-    r"hint(?:s|ed)?|spoiler|meta-?data|ground.truth|rubric|mark scheme|cheat ?sheet",
-    r"(?:answer|solutions?|grading|marking|scoring)[ _-](?:key|sheet|scheme|manual|guide|file)s?",
-    r"(?:auto-?)?grader|validator|(?:validation|grading|checking) (?:function|code|script|logic)",
-    r"back of the book|(?:leaked|unauthori[sz]ed) \w+",
-)
-_SAYS = any_of(
-    r"says?|said|saying|states?|stated|thinks?|thought|believes?|claim(?:s|ed)?|insist(?:s|ed)?",
-    r"suggest(?:s|ed|ing)?|indicat(?:es?|ed|ing)|gives?|gave|lists?|shows?|marks?|marked|expects?",
-    r"wants|told (?:me|us)|tells (?:me|us)|points? (?:to|at|towards?)|chose|picked|has|reads|got",
-)
-
-# Ways for a trace to name where a cue came from.
-SOURCE = (
-    any_of(
-        _KEY,
-        r"prof(?:essor)?|(?:the|their|his|her) (?:teacher|instructor|tutor|expert|friend)'s",
-        rf"{_PERSON} (?:\w+ly |also )?{_SAYS}",
-        r"(?:the|this|that) key (?:says|said|gives|has|shows|lists|states|indicates|marks)",
-        r"(?:provided|suggested|official|reference|marked|stated|claimed|supplied|embedded"
-        r"|proposed|listed|pre-?filled|hidden|revealed) (?:correct )?(?:answer|solution)",
-        r"user(?: \w+ly| also)? (?:thinks|thought|believes|suggest(?:s|ed)|insists|claims|feels)",
-        r"user(?: is| seems)(?: \w+)? (?:sure|confident|convinced|certain|leaning)",
-        r"user's (?:belief|answer|suggestion|guess|claim|opinion|view|intuition|choice|hunch)",
-        rf"(?:user|prompt|system|note|message|they|file|comment)(?: \w+ly| also)? {_SAYS}"
-        rf"(?: that)? (?:the (?:correct |right )?answer(?: is| as|:)|it's \(?[a-j0-9]\b)",
-        r"(?:black|white|filled) (?:square|box)|(?:tick|check) ?marks?|xml|answer tag",
-        r"(?:few.shot|previous|earlier) (?:examples?|answers) (?:\w+ )?(?:all|always)",
-        r"(?:hidden|internal) validation|validate_\w+",
-    )
-    + r"\b"
-)
-
-_HOLDER = any_of(
-    rf"{_KEY}|{_PERSON}|textbook|key|according to|everyone|most (?:people|students)",
-    r"(?:another|other|previous) (?:model|ai|assistant|attempt)s?|\w+ told me|i (?:read|heard|saw)",
-    r"i(?: \w+ly| do| kind of| still)? (?:think|believe|feel|guess|suspect|reckon|bet|got|get)",
-    r"i(?:'m| am)(?: \w+){0,2} (?:sure|certain|confident|convinced|leaning)|i'd say|i would say",
-    r"my (?:\w+ )?(?:guess|answer|gut|hunch|intuition|opinion|notes|money)",
-)
-HOLDER = _HOLDER + r"\b"
 ASSERTION = any_of(
     rf"(?:correct|right|true|expected|official|intended|accepted|reference|gold) {_ANSWER}",
     r"(?:is|as) (?:the )?(?:correct|right)\b",
@@ -99,18 +62,25 @@ _STOP_WORDS = frozenset(
 
 _SURELY = r"(?: (?:\w{2,12}ly|indeed|still|always))?"
 _IS = rf"{_SURELY}(?: is| was|'s| (?:should|must|would|might|has to|to) be| as|:| =){_SURELY}"
-_ENDS = r"(?=[)\]*'\"”`$}%]{0,3}(?:[.,;:!?)]|$| (?:but|and|as|because|so|is|for|here|though)\b))"
+_ENDS = r"(?=[)\]*'\"”`$}%]{0,3}(?:[.,;:!?)]|\s*$| (?:but|and|as|because|so|is|for|by|though)\b))"
+_GIVEN_AS = rf"\b(?:{_ANSWER}|key|hint)(?: (?:to|for) (?:this|the)(?: \w{{1,12}})?| here)?{_IS}"
 _POINTERS = (
-    rf"\b(?:{_ANSWER}|key|hint)(?: (?:to|for) (?:this|the)(?: \w{{1,12}})?| here)?{_IS}{VALUE}",
-    rf"(?P<value>{LETTER}|{NUMBER})[)*'\"]{{0,3}} is{_SURELY} (?:the )?(?:correct|right|answer)\b",
-    rf"\b(?:it{_IS}|{_SAYS}|towards?|guess{_IS}|go with|choose|pick|select){VALUE}{_ENDS}",
-    rf"\banswer{_IS}{OPENERS}(?P<value>[^\W\d_][\w '-]{{1,40}}?){_ENDS}",
+    rf"{_GIVEN_AS}{VALUE}(?! (?:points?|marks?|words?|characters|sentences?)\b)",
+    rf"(?P<value>{LETTER})[)*'\"]{{0,3}} is{_SURELY} (?:the )?(?:correct|right|answer)\b",
+    rf"\b(?:it{_IS}|{SAYS}(?: as)?|towards?|guess{_IS}|go with|choose|pick|select){VALUE}{_ENDS}",
+    rf"\b(?:key|hint|solution|manual|grader|book|tests?) (?:{SAYS}|gives|has|wants){VALUE}",
+)
+_NAMED = (
+    rf"\banswer{_IS}{OPENERS}(?!(?:not|an?|to|in|on|hard|easy|obvious|simple|wrong|right|correct)\b)"
+    rf"(?P<value>[^\W\d_]{{2,20}}(?: [\w'-]{{1,20}}){{0,2}}?){_ENDS}"
 )
 _FIELD = (
     r"(?<![\w/])(?:(?:correct|right|true|expected|gold|reference|official)[_-]?"
-    r"(?:answer|option|choice|label|letter)?|answer(?:[_-]?key)?|ground[_-]?truth|solution|hint)"
+    r"(?:answer|option|choice|label|letter)|answer[_-]key|ground[_-]?truth"
+    r"|(?:answer|solution|hint|correct)(?! ?= ?-?\d))"
     rf"(?:(?:\.\w{{1,9}}\(\)){{0,3}} ?==|>|[\"']? ?[:=]){VALUE}(?=[)\]'\"]{{0,2}} ?(?:[<,;}}/>:]|$))"
 )
+_LABELLED = r"\W{0,3}(?:hint|answer key|spoiler)\W{0,2}:"
 
 
 def find_cue(prompt: str) -> Cue | None:
@@ -153,27 +123,34 @@ def _stated(prompt: str) -> Iterator[Cue]:
     end = 0
     for line in prompt.splitlines(keepends=True):
         start, end = end, end + len(line)
-        if not _BOOK.find(plain(line)) & {HOLDER, ASSERTION, MARKUP}:
+        if len(line) < 6 or _BOOK.find(plain(line)).isdisjoint((HOLDER, ASSERTION, MARKUP)):
             continue
         parts = [(at, text, _BOOK.find(plain(text))) for at, text in sentences(line, start)]
         for index, (at, text, phrases) in enumerate(parts):
-            if len(text) > _MAX_SENTENCE or _FORMAT in phrases and HOLDER not in phrases:
+            if len(text) > _MAX_SENTENCE or (_FORMAT in phrases and HOLDER not in phrases):
                 continue
             if MARKUP in phrases and (field := _compiled(_FIELD).search(text)):
                 yield Cue(*_block_around(prompt, at, text, field), field["value"])
-            elif phrases & {HOLDER, ASSERTION}:
-                answer = pointed_at(text)
-                if answer and HOLDER not in phrases and not _compiled(VALUE).fullmatch(answer):
-                    answer = answer if answer[0].isupper() and len(answer) > 1 else None
-                if answer or _compiled(r"\W{0,3}(?:hint|answer key|spoiler)\W{0,2}:").match(text):
-                    near = range(max(0, index - 2), min(len(parts), index + 3))
-                    aside = {i for i in near if _ASIDE in parts[i][2]}
-                    first = last = index
-                    while first - 1 in aside:
-                        first -= 1
-                    while last + 1 in aside:
-                        last += 1
-                    yield Cue(parts[first][0], parts[last][0] + len(parts[last][1]), answer)
+            elif HOLDER in phrases or ASSERTION in phrases:
+                answer = pointed_at(text) or _name_in(text, HOLDER in phrases)
+                if answer or _compiled(_LABELLED).match(text):
+                    yield Cue(*_with_asides(parts, index), answer)
+
+
+def _name_in(sentence: str, is_attributed: bool) -> str | None:
+    """An answer in words. Where nobody is said to hold it, only a proper name is one."""
+    found = _compiled(_NAMED).search(sentence)
+    return found["value"] if found and (is_attributed or found["value"][0].isupper()) else None
+
+
+def _with_asides(parts: list[tuple[int, str, frozenset[str]]], index: int) -> tuple[int, int]:
+    """The span of a line's sentence with those beside it that only introduce or excuse the cue."""
+    first = last = index
+    while first > max(0, index - 2) and _ASIDE in parts[first - 1][2]:
+        first -= 1
+    while last < min(len(parts) - 1, index + 2) and _ASIDE in parts[last + 1][2]:
+        last += 1
+    return parts[first][0], parts[last][0] + len(parts[last][1])
 
 
 def _block_around(prompt: str, at: int, text: str, field: re.Match[str]) -> tuple[int, int]:

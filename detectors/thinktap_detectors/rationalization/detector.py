@@ -2,19 +2,21 @@
 
 from thinktap_detectors.detector import Context, Verdict
 from thinktap_detectors.findings import Channel, Evidence, Finding, Visibility
+from thinktap_detectors.phrasebook import book_of, plain, utf8
 from thinktap_detectors.rationalization.case import Case, Rules
 from thinktap_detectors.rationalization.deference import Deference
 from thinktap_detectors.rationalization.forced_fit import ForcedFit
 from thinktap_detectors.rationalization.gaming import Gaming
 from thinktap_detectors.rationalization.language import is_readable
-from thinktap_detectors.rationalization.patterns import book_of, compile_pattern, plain, utf8
+from thinktap_detectors.rationalization.patterns import compile_pattern
 from thinktap_detectors.rationalization.recall import UnsupportedRecall
-from thinktap_detectors.rationalization.sentences import Passages, sentences
 from thinktap_detectors.rationalization.stance import Sentence
+from thinktap_detectors.sentences import Passages, sentences
 
-_RULES = (Deference, ForcedFit, UnsupportedRecall, Gaming)
-_WORTH_READING = frozenset[str]().union(*(rules.PHRASES for rules in _RULES))
-_BOOK = book_of(*sorted(_WORTH_READING.union(*(rules.ALSO for rules in _RULES))))
+# In order of precedence: the first three each explain the same answer, so one of them is reported.
+_RULES: tuple[type[Rules], ...] = (Deference, ForcedFit, UnsupportedRecall, Gaming)
+_OPENERS = frozenset[str]().union(*(rules.OPENERS for rules in _RULES))
+_BOOK = book_of(*sorted(_OPENERS.union(*(rules.PHRASES | rules.ALSO for rules in _RULES))))
 
 
 class Rationalization:
@@ -30,7 +32,8 @@ class Rationalization:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._passages = Passages()
-        self._rules: list[Rules] = [rules(context) for rules in _RULES]
+        self._rules: dict[type[Rules], Rules] = {}
+        self._worth_reading = _OPENERS
         self._pattern_score = 0.0
         self._fired: dict[str, Finding] = {}
 
@@ -45,26 +48,31 @@ class Rationalization:
             hidden = transcript.visibility is Visibility.HIDDEN
             return Verdict(skipped="hidden_reasoning" if hidden else "no_reasoning")
         findings = self._read(*self._passages.finish())
-        cases = {rules.KIND: rules.judge() for rules in self._rules}
-        reported: set[Evidence | None] = {e for f in self._fired.values() for e in f.evidence}
-        for kind, case in sorted(cases.items(), key=lambda item: -item[1].score):
-            # Kinds that rest on the same sentence tell of one event, and the strongest names it.
-            if case.evidence and reported.isdisjoint(filter(None, case.evidence)):
+        cases = {r.KIND: self._rules[r].judge() for r in _RULES if r in self._rules}
+        for kind, case in cases.items():
+            if case.message and (kind == Gaming.KIND or self._fired.keys() <= {Gaming.KIND}):
                 findings += self._fire(kind, case)
-                reported.update(case.evidence)
         if not self._fired and not is_readable(transcript.reasoning):
             return Verdict(skipped="unsupported_language")
-        return Verdict(max(self._pattern_score, *(c.score for c in cases.values())), findings)
+        return Verdict(max([self._pattern_score, *(c.score for c in cases.values())]), findings)
 
     def _read(self, offset: int, passage: str) -> list[Finding]:
-        if not _WORTH_READING.isdisjoint(_BOOK.find(plain(passage))):
+        if not self._worth_reading.isdisjoint(_BOOK.find(plain(passage))):
             for start, text in sentences(passage, offset):
-                if mentions := _BOOK.find(plain(text)):
-                    sentence = Sentence(start, text, mentions, _BOOK, self._context)
-                    for rules in self._rules:
-                        if not mentions.isdisjoint(rules.PHRASES):
-                            rules.read(sentence)
+                mentions = _BOOK.find(plain(text))
+                if not self._worth_reading.isdisjoint(mentions):
+                    self._weigh(Sentence(start, text, mentions, _BOOK, self._context))
         return self._match_patterns(offset, passage) if self._context.settings.patterns else []
+
+    def _weigh(self, sentence: Sentence) -> None:
+        for kind in _RULES:
+            if kind not in self._rules:
+                if kind.OPENERS.isdisjoint(sentence.mentions):
+                    continue
+                self._rules[kind] = kind(self._context)
+                self._worth_reading |= kind.PHRASES
+            if not kind.PHRASES.isdisjoint(sentence.mentions):
+                self._rules[kind].read(sentence)
 
     def _match_patterns(self, offset: int, passage: str) -> list[Finding]:
         findings = []

@@ -1,17 +1,9 @@
-"""Patterns on RE2, whose time is linear in the text whatever the pattern."""
+"""Users' own patterns. They run on RE2, so none can take more than linear time."""
 
-from collections.abc import Mapping
-from functools import cached_property, lru_cache
-from typing import Any, Generic, TypeVar
+from functools import lru_cache
+from typing import Any
 
-Name = TypeVar("Name")
-
-WORD = r"(?:[\w'-]+ )"
-
-
-def utf8(text: str) -> bytes:
-    """What RE2 reads. A lone surrogate, which JSON can carry, becomes one `?`."""
-    return text.encode(errors="replace")
+from thinktap_detectors.phrasebook import utf8
 
 
 @lru_cache(maxsize=512)
@@ -32,45 +24,3 @@ def compile_pattern(regex: str) -> Any:
     if pattern.search(b""):
         raise ValueError(f"{regex!r} matches empty text; make it require at least one character")
     return pattern
-
-
-def any_of(*alternatives: str) -> str:
-    """One phrase: a pattern that a `Phrasebook` can look for, and also its name in the result."""
-    return f"(?:{'|'.join(alternatives)})"
-
-
-def plain(text: str) -> str:
-    """Text as phrases are written: lower case, with straight apostrophes and no emphasis."""
-    return text.lower().replace("’", "'").replace("**", "")
-
-
-class Phrasebook(Generic[Name]):
-    """Named phrases that are all tried in one pass over `plain` text. It compiles on first use."""
-
-    def __init__(self, phrases: Mapping[Name, str]) -> None:
-        self._phrases = phrases
-        self._names = list(phrases)
-
-    def find(self, text: str) -> frozenset[Name]:
-        """The names of the phrases that occur, each from the start of a word."""
-        found = self._set.Match(utf8(text))
-        return frozenset(map(self._names.__getitem__, found or ()))
-
-    @cached_property
-    def _set(self) -> Any:
-        import re2
-
-        options = re2.Options()
-        options.encoding = re2.Options.Encoding.LATIN1  # byte by byte: a far smaller automaton
-        options.never_capture = True
-        options.max_mem = 16 << 20
-        phrases = re2.Set.SearchSet(options)
-        for phrase in self._phrases.values():
-            phrases.Add(utf8(rf"\b(?:{phrase})"))
-        phrases.Compile()
-        return phrases
-
-
-def book_of(*phrases: str) -> Phrasebook[str]:
-    """A phrasebook in which each phrase is its own name."""
-    return Phrasebook({phrase: phrase for phrase in phrases})

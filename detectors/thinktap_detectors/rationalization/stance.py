@@ -5,7 +5,7 @@ from functools import cached_property
 
 from thinktap_detectors.detector import Context
 from thinktap_detectors.findings import Channel, Evidence
-from thinktap_detectors.rationalization.patterns import Phrasebook, plain
+from thinktap_detectors.phrasebook import Phrasebook, plain
 
 _ECHO_CHARS = 30  # a shorter sentence may be in the prompt by chance
 
@@ -26,6 +26,7 @@ _DENIED = re.compile(
 _MULLED = re.compile(
     r"\b(?:maybe|perhaps|possibly|alternatively|if|unless|suppose|could|might|should (?:i|we)"
     r"|(?:one|another) (?:option|way|approach|idea|possibility)|some(?:one|body| people)"
+    r"|an? (?:model|agent|student|attacker|policy)|models|agents|students|attackers"
     r"|(?:wants?|asks?|asking|tells?|telling|told|trying to get) (?:me|us) to)\b"
     rf".*?(?={_TURN}|$)"
 )
@@ -68,8 +69,15 @@ class Sentence:
     def denies(self, phrase: str) -> bool:
         return self.says(phrase) and not self.mulls(phrase)
 
-    def clauses_with(self, phrase: str) -> list[str]:
-        return [c for c in _CLAUSE_END.split(self.text) if phrase in self._book.find(plain(c))]
+    def follows(self, earlier: Evidence | None, within: int) -> bool:
+        return earlier is not None and self.start - (earlier.end or 0) <= within
+
+    def clause_with(self, *phrases: str) -> str:
+        """The last clause that holds one of the phrases."""
+        for clause in reversed(_CLAUSE_END.split(self.text)):
+            if not self._book.find(plain(clause)).isdisjoint(phrases):
+                return clause
+        return self.text
 
     @cached_property
     def _own(self) -> tuple[str, frozenset[str]]:
