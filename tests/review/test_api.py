@@ -142,7 +142,7 @@ async def test_each_labelled_choice_exports_as_a_record(client, store):
         Message("tool", "no such file", tool_call_id="c1", is_error=True),
     ]
     two = exchange("b", choice(), choice([finding()], answer="41"), messages=history)
-    await store.put([flagged("a"), two, flagged("unlabelled")])
+    await store.put([flagged("a", age=60), two, flagged("unlabelled")])
     await label(client, "a", "runaway", False)
     await label(client, "b", "divergence", True, choice=1)
     second, first = map(

@@ -82,7 +82,7 @@ class _Receiver:
 
     async def close(self) -> None:
         self._closing.set()
-        if self._task is not None:
+        if self._task is not None and not self._task.done():
             try:
                 await asyncio.wait_for(self._task, _CLOSE_SECONDS)
             except TimeoutError:

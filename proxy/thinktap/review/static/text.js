@@ -1,0 +1,93 @@
+// A long text with its evidence marked, its loops folded and its long stretches shortened.
+
+import { button, el, number, words } from "./dom.js";
+
+const LONG = 2400; // an unbroken stretch longer than this shows only its two ends
+const END = 700;
+const LOOP = 200; // a shorter loop is easier to read whole
+
+// Offsets count code points, and JavaScript's strings count UTF-16 units.
+export class CodePoints {
+  constructor(text) {
+    this.points = /[\ud800-\udbff]/.test(text) ? Array.from(text) : text;
+    this.length = this.points.length;
+  }
+
+  slice(start, end) {
+    const part = this.points.slice(start, end);
+    return typeof part === "string" ? part : part.join("");
+  }
+}
+
+// Each mark is { start, end, finding, key }. The key lets a finding jump to its evidence.
+export function markedText(text, marks = []) {
+  const nodes = [];
+  let done = 0;
+  for (const loop of loopsIn(text, marks)) {
+    if (loop.start < done) continue;
+    nodes.push(stretches(text, marks, done, loop.start), folded(text, marks, loop));
+    done = loop.end;
+  }
+  return el("div", { class: "text", dir: "auto" }, nodes, stretches(text, marks, done, text.length));
+}
+
+// Only copies that are exactly the same are folded, so a fold never hides anything new.
+function loopsIn({ points, length }, marks) {
+  return marks
+    .filter((mark) => mark.finding.period > 0)
+    .map(({ start, end, finding: { period, detector } }) => {
+      let same = start + period;
+      while (same < Math.min(end, length) && points[same] === points[same - period]) same++;
+      const copies = Math.floor((same - start) / period);
+      return { start, end: start + copies * period, period, copies, detector };
+    })
+    .filter((loop) => loop.copies >= 3 && loop.end - loop.start >= LOOP)
+    .sort((a, b) => a.start - b.start);
+}
+
+function folded(text, marks, { start, end, period, copies, detector }) {
+  const inside = marks.filter((mark) => mark.start < end && mark.end > start);
+  const unfold = () => reveal(loop, stretches(text, marks, start, end, Infinity));
+  const loop = el("div", { class: "loop", "data-detector": detector, ...target(inside) },
+    el("div", { class: "loop-head" },
+      el("strong", {}, `× ${number(copies)}`),
+      ` copies of ${period === 1 ? "this character" : `these ${number(period)} characters`}`,
+      button("Unfold", unfold, { class: "quiet" })),
+    stretches(text, marks, start, start + period));
+  return loop;
+}
+
+function stretches(text, marks, start, end, longest = LONG) {
+  const edges = marks.flatMap((mark) => [mark.start, mark.end]).filter((at) => at > start && at < end);
+  const cuts = [...new Set([start, ...edges, end])].sort((a, b) => a - b);
+  return cuts.slice(1).map((to, index) => {
+    const from = cuts[index];
+    const content = to - from > longest ? shortened(text, from, to) : text.slice(from, to);
+    const over = marks.filter((mark) => mark.start <= from && mark.end >= to);
+    if (!over.length) return content;
+    const narrowest = over.reduce((a, b) => (b.end - b.start < a.end - a.start ? b : a));
+    const title = over.map(({ finding }) => `${words(finding.kind)}: ${finding.message}`).join("\n");
+    return el("mark", { "data-detector": narrowest.finding.detector, title, ...target(over) }, content);
+  });
+}
+
+function shortened(text, from, to) {
+  const [start, end] = [from + END, to - END];
+  const show = () => reveal(gap, text.slice(start, end));
+  const gap = button(`Show ${number(end - start)} more characters`, show, { class: "gap" });
+  return [text.slice(from, start), gap, text.slice(end, to)];
+}
+
+function reveal(placeholder, content) {
+  const shown = el("span", { tabindex: -1, class: "revealed" }, content);
+  placeholder.replaceWith(shown);
+  shown.focus({ preventScroll: true });
+}
+
+export const target = (marks) => ({ "data-evidence": marks.map((m) => m.key).join(" "), tabindex: -1 });
+
+export function jumpTo(node) {
+  node?.closest("details")?.setAttribute("open", "");
+  node?.focus({ preventScroll: true });
+  node?.scrollIntoView({ block: node.offsetHeight > innerHeight / 2 ? "start" : "center" });
+}
