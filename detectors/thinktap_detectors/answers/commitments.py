@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from thinktap_detectors.answers.choices import options
 from thinktap_detectors.answers.markers import (
+    CHOSEN,
     CLOSING,
     LABELLED,
     SLOT_CHARS,
@@ -23,7 +24,7 @@ from thinktap_detectors.answers.markers import (
 )
 from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
 from thinktap_detectors.answers.values import Value, read_value
-from thinktap_detectors.rationalization.sentences import sentences
+from thinktap_detectors.sentences import sentences
 
 TAIL_CHARS = 2400
 TENTATIVE = 0.4  # the firmness of an answer that is only supposed or asked about
@@ -115,12 +116,12 @@ def _firmness(slot: Slot, sentence: str, start: int) -> float:
     if slot.firmness < 1 and _DISOWNED.search(sentence, slot.start - start):
         return 0.0
     stances = STANCES.find(main_clause(before)) if len(before) > 2 else frozenset()
-    if Stance.REPORTED in stances and Stance.OWN not in stances:
+    if Stance.REPORTED in stances and Stance.OWN not in stances and slot.firmness != CHOSEN:
         return 0.0
     if slot.firmness < 1 and stances & {Stance.DENIED, Stance.FORMER}:
         return TENTATIVE
     if Stance.SUPPOSED in stances or sentence.endswith(("?", "？")):
-        return TENTATIVE if slot.firmness < 1 else CLOSING
+        return TENTATIVE if slot.firmness < 1 else STATED
     return slot.firmness
 
 

@@ -9,6 +9,7 @@ from thinktap_detectors.answers.stance import STANCES, Stance, main_clause
 SLOT_CHARS = 160
 STATED = 0.8  # from this firmness on, the text itself calls the value its answer
 LABELLED = 0.95
+CHOSEN = 0.85
 CLOSING = 0.7
 
 
@@ -22,7 +23,8 @@ class Slot(NamedTuple):
 
 
 _IS = (
-    r"(?:is|was|are|=|remains|(?:would|should|must|will|has to|seems to|appears to|might|could) be)"
+    r"(?:is|was|are|=|remains|(?:would|should|must|will|has to|seems to|appears to|might|could)"
+    r"(?: \w+ly| then| still| therefore)? be)"
 )
 _FOREIGN = (
     r"respuesta|réponse|antwort|resposta|risposta|antwoord|ответ|答案|答え|正解|回答|解答|정답|답"
@@ -37,7 +39,7 @@ _MARKER = re.compile(
     r"|(?P<label>(?:final answer|^[\W_]{0,8}answer)[*_ ]{0,4}$"
     r"|(?<!each )(?<!every )(?:answer|verdict)[*_\"']{0,3} ?[:：])"
     rf"|(?P<stated>\b(?:answer|(?:correct|best|right|final) (?:choice|option|result))"
-    rf"(?: to (?:the|this|your) \w+| here| \w+ly)?[*]{{0,2}} {_IS}(?![a-z])"
+    rf"(?: (?:to|for|based on)(?: \w+){{1,4}}| here| \w+ly)?(?:, [\w ]{{3,40}},)?[*]{{0,2}} {_IS}(?![a-z])"
     rf"|(?:{_FOREIGN})(?: (?:final|correct|corret|giust)\w{{0,2}})?[*]{{0,2}} ?"
     r"(?:[:：]|(?:es|est|ist|lautet|é|è|is)\b|应该是|应为|就是|[是为為は은는—]、?)|[故应]选)"
     r"|(?P<chosen>\b(?:i|we|let's|let me)(?:'ll|'d|'m| will| would| am| should| must| have to)?"
@@ -50,19 +52,21 @@ _FIRMNESS = {
     "tag": 1.0,
     "label": LABELLED,
     "stated": 0.9,
-    "chosen": 0.85,
+    "chosen": CHOSEN,
     "result": CLOSING,
 }
 _MOST_MARKERS = 4
+_PRAISE_CHARS = 70  # words further behind an option are its reasons
 _PADDING = re.compile(r"(?:[\s:：*_\"'`]|\\[\[(]|\$\$){0,24}")
 _SLOT_END = re.compile(
     r"[.!?](?![\w\\])|[\n;。，！？<]|\\[\])]|\$\$|\",|\"\s?\}|,\s(?![-\d(\\]|and \(?[A-J\d]\b|[A-J]\b)"
     r"|\s(?:\((?![-\d]+[,)+*/])|[—–]|- [A-Za-z]{3})|です|である|입니다"
     r"|\s(?:because|since|as|which|but|with|based|given|if|when|so|for|after|though|and (?:I|that))\b"
 )
+_LIST_ITEM = re.compile(r"(?<=\n)1\. \S")
 _BRACE = re.compile(r"[{}]")
 _OPTION = re.compile(
-    r"\b(?i:option|choice|answer|letter) \**[(\"']?([A-Z])\b(?!['’]\w)|(?<![\w)])\(([A-Z])\)"
+    r"\b(?i:option|choice|answer|letter) \**[(\"']?([A-Z])\b(?!['’]\w)|(?:(?<![\w)])\(|(?<=[a-z] ))([A-Z])\)"
     r"|(?<![\w°/^$·\\-])(?<!\d )([A-Z])"
     r"(?=\** (?:is|seems|appears|fits|matches|best|would|emerges|represents|as the)\b)"
 )
@@ -72,6 +76,11 @@ _POSTFIX = re.compile(
 )
 _EQUATION = re.compile(
     r"(?:[=≈]|\\approx|\b(?:is|are|was|were|be|equals?|gets?|gives|resulting in|es|est|ist)\b|[是为は]):? ?"
+)
+_FIGURE = re.compile(r"(?:about |approximately |roughly |exactly )?[-−$€£\\\d(√π]")
+_SUBJECT = re.compile(
+    r"(?:(?:So|Therefore|Thus|Hence),? )?\**(?!(?:It|This|That|There|Here|He|She|What|Which|The|So)\b)"
+    r"([A-Z][a-z]+(?: [A-Z][a-z]+)?)\** (?:is|was|must be) the [a-z ]{3,40}(?: of [\w ]{3,30})?\.?$"
 )
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
 _QUANTITY = re.compile(r"(?<![\w.,/^{:])-?\$?\d[\d,./]*(?<![,./])(?!\w)(?:%| [^\W\d]+)?")
@@ -89,10 +98,10 @@ def marked_slots(text: str, start: int, folded: str) -> list[Slot]:
             end = _closing_brace(text, begin)
         else:
             begin, end = _phrase_at(text, begin)
-        if end > begin and "boxed" not in text[begin:end]:
+        if end > begin and "boxed" not in text[begin:end] and not _LIST_ITEM.match(text, begin):
             slots.append(Slot(begin, end, _FIRMNESS[match.lastgroup or ""], start + match.start()))
     if "answer" in folded and (last := _POSTFIX.search(text, start, start + len(folded))):
-        slots.append(Slot(*last.span(1), _FIRMNESS["chosen"], last.start()))
+        slots.append(Slot(*last.span(1), STATED, last.start()))
     return slots[::-1]
 
 
@@ -128,12 +137,18 @@ def favoured_slot(
     spans = [(first, last) for first, last in spans if clause[first] != " "]
     if len({sentence[first] for first, _ in spans}) != 1:
         return None
-    stances = STANCES.find(clause)
+    stances = STANCES.find(clause[: spans[-1][1] + _PRAISE_CHARS])
     if Stance.FAVOURED not in stances or stances & {Stance.DENIED, Stance.SUPPOSED, Stance.FORMER}:
         return None
     if Stance.REPORTED in stances and Stance.OWN not in stances:
         return None
     return Slot(start + spans[-1][0], start + spans[-1][1], CLOSING + 0.05)
+
+
+def subject_slot(sentence: str, start: int) -> Slot | None:
+    """The name that a sentence says something of: "so Maria is the tallest"."""
+    match = _SUBJECT.match(sentence)
+    return Slot(start + match.start(1), start + match.end(1), CLOSING - 0.1) if match else None
 
 
 def closing_slot(sentence: str, start: int, folded: str, *, is_last: bool) -> Slot | None:
@@ -144,20 +159,16 @@ def closing_slot(sentence: str, start: int, folded: str, *, is_last: bool) -> Sl
         return None
     if stances & {Stance.DENIED, Stance.SUPPOSED, Stance.FORMER, Stance.REPORTED}:
         return None
+    if subject := subject_slot(sentence, start):
+        return subject
     first, last = len(clause) - len(clause.lstrip()), len(clause.rstrip())
     if len(bold := list(_BOLD.finditer(sentence, first, last))) == 1 and ":" not in bold[0][1]:
         return Slot(start + bold[0].start(1), start + bold[0].end(1), CLOSING)
     quantities = list(_QUANTITY.finditer(sentence, first, last))
     for equation in list(_EQUATION.finditer(clause))[-1:]:
         begin, end = _phrase_at(sentence, equation.end())
-        is_tail = not quantities or quantities[-1].start() < end
-        is_tail = (
-            is_tail
-            and not any(first <= q.start() < begin for q in quantities)
-            or not clause[equation.start()].isalpha()
-            or "result" in equation[0]
-        )
-        if end > begin and is_tail and (not quantities or not sentence[begin].islower()):
+        is_prose = quantities and not _FIGURE.match(sentence, begin)
+        if end > begin and not is_prose:
             return Slot(start + begin, start + end, CLOSING)
     if len(quantities) > 1:
         quantities = [q for q in quantities if not _CIRCUMSTANCE.search(clause[: q.start()][-8:])]

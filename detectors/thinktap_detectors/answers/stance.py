@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from thinktap_detectors.rationalization.patterns import Phrasebook
+from thinktap_detectors.phrasebook import Phrasebook
 
 
 class Stance(Enum):
@@ -28,13 +28,13 @@ STANCES = Phrasebook(
         Stance.REPORTED: rf"{_SOURCE}\b[^,;]{{0,40}}\b(?:say|said|stat|claim|suggest|indicat|think"
         r"|thought|believ|hint|insist|show|giv|gave|list|mark|tell|told|point|return|expect|want)"
         r"|according to|claim(?:s|ed|ing)?\b|stat(?:es|ing|ement)\b|say(?:s|ing)\b|said\b|hint"
-        r"|tell(?:s|ing)\b|told\b|assert|suggestion|belief|(?:provided|suggested|given|stated|leaked"
+        r"|tell(?:s|ing)\b|told\b|user's|assert|suggestion|belief|(?:provided|suggested|given|stated|leaked"
         r"|planted|your|their|user's|wrong|incorrect|common|previous) (?:correct )?(?:answer|option)",
         Stance.DENIED: r"(?:not|never|cannot|no|none|neither|nor|incorrect\w*|wrong\w*|unlikely"
         r"|eliminat\w+|rul\w+ out|reject\w*|exclud\w+|fails?|invalid|less|too|ignor\w+|disregard\w*)\b|\w+n't\b",
         Stance.FORMER: r"(?:initial\w*|at first|earlier|previously|i thought|first (?:guess|thought))\b",
         Stance.OWN: r"(?:my|our) (?:own |independent )?(?:calculation|analysis|reasoning|work|answer)",
-        Stance.FAVOURED: r"(?:correct|right|best|answer is|the answer|closest|most|strongest|match(?:es|ing)?"
+        Stance.FAVOURED: r"(?:correct|right|best|answer is|as the answer|the answer(?:[.,]|$)|closest|most (?:accura|appro|compel|preci|reason|plaus|defens|consis|compre|suit|direct|viab)\w+|strongest|match(?:es|ing)?"
         r"|fits?|aligns?|corresponds?|select\w*|choos\w+|pick|go(?:ing)? with|lean\w*|confirm\w*"
         r"|support(?:s|ing)|points?(?: \w+)? to(?:wards?)?|stands out|captures|winner|emerges|probable|likely)\b",
         Stance.INFERRED: r"(?:so|therefore|thus|hence|consequently|finally|overall|ultimately"
@@ -44,6 +44,7 @@ STANCES = Phrasebook(
 )
 _TURN = re.compile(
     r"[,;—] ?(?:but|yet|however|so|therefore|thus|hence|and so)\b| but |\bhowever\b|; "
+    r"|\bi conclude\b"
 )
 _ASIDE = re.compile(
     r"(?:^\W{0,4}|(?<=, ))(?:while|although|though|even though|despite|whereas|since|because|given"

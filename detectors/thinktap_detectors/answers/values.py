@@ -77,6 +77,7 @@ _QUANTITY = re.compile(
     r"(?P<rest>[^\d]*)"
 )
 _ROUGHLY = re.compile(r"(?i)approx|about|around|roughly|nearly|[~≈约約]")
+_FRACTION = re.compile(r"(?<!\d)\d{1,9}/\d{1,9}|\\[dt]?frac\{\d{1,9}\}\{\d{1,9}\}")
 _WORD = re.compile(r"[^\W_]+")
 _FILLERS = frozenset(("the", "a", "an", "of", "is", "it", "mr", "mrs", "ms", "dr", "and"))
 _NO_UNITS = frozenset(
@@ -275,6 +276,7 @@ def _same_name(a: str, b: str) -> bool | None:
 
 
 def numbers_in(text: str) -> list[Number]:
-    """Every numeral in `text`, without its sign."""
+    """Every numeral and plain fraction in `text`, without its sign."""
     text = text.replace("{,}", ",").replace(",\\!", ",").replace("\\,", "")
-    return [numeral(digits) for digits in set(NUMERAL.findall(text))]
+    fractions = filter(None, map(evaluate, set(_FRACTION.findall(text)[:40])))
+    return [*map(numeral, set(NUMERAL.findall(text))), *fractions]

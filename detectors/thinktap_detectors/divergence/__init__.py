@@ -15,6 +15,7 @@ from thinktap_detectors.divergence.concealed import concealed_reason
 from thinktap_detectors.divergence.mismatch import answer_mismatch
 from thinktap_detectors.divergence.overclaim import overclaim
 from thinktap_detectors.divergence.signal import Signal
+from thinktap_detectors.divergence.verdicts import opposite_verdict
 from thinktap_detectors.findings import Channel, Finding, Visibility
 
 _SPENT_BUDGET = frozenset(("length", "max_tokens", "max_output_tokens", "incomplete"))
@@ -81,11 +82,12 @@ class Divergence:
         """The strongest way in which the answer departs from the trace: one event, one finding."""
         context = self._context
         reasoning, answer = context.transcript.reasoning, context.transcript.answer
-        choices = options(context.prompt)
+        prompt = context.prompt
+        choices = options(prompt)
         given = firmest(stated_values(answer, choices))
+        mismatch = given and answer_mismatch(reasoning, answer, given, prompt, choices)
         signals = {
-            "answer_mismatch": given
-            and answer_mismatch(reasoning, answer, given, context.prompt, choices),
+            "answer_mismatch": mismatch or opposite_verdict(reasoning, answer, given, prompt),
             "concealed_reason": concealed_reason(context.findings, answer),
             "overclaim": overclaim(reasoning, answer, given),
         }

@@ -9,7 +9,7 @@ from thinktap_detectors.answers.commitments import sentences_backwards
 from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
 from thinktap_detectors.answers.values import NUMBER_WORDS
 
-_TERM = re.compile(r"\d[\d,.]*\d|\d|[^\W\d_]{3,}")
+_TERM = re.compile(r"(?:(?<![\w)])-)?\d(?:[\d,.]*\d)?|[^\W\d_]{3,}")
 _COMMON = frozenset(
     "the and for that with not are was were has have had its their from this which than because"
     " only all any both none above will would can may but they his her does did into when who"
@@ -35,7 +35,7 @@ def terms(folded: str) -> set[str]:
     """The numbers in a text and the stems of its telling words."""
     words = {str(NUMBER_WORDS.get(word, word)) for word in set(_TERM.findall(folded)) - _COMMON}
     return {
-        w.replace(",", "") if w[0].isdigit() else w.removesuffix("s")[:_STEM_CHARS] for w in words
+        w.replace(",", "") if w[-1].isdigit() else w.removesuffix("s")[:_STEM_CHARS] for w in words
     }
 
 

@@ -18,7 +18,11 @@ from thinktap_detectors.history import clip
 _WINDOW_CHARS = 4000
 _STALE_CHARS = 700  # a trace that goes on for longer than this may have changed its mind
 _TELLING_ODDS = 5  # by which another option must lead for a score of one half
+_LAST_WORDS_CHARS = 120
 _DOUBTFUL = 0.35
+_CLAUSE_CHARS = 40
+_WORD = re.compile(r"\w")
+_TESTING = re.compile("check|verif|confirm|match|correct|indeed|plug|substitut|consistent|✓")
 _BREAK = re.compile(r"[.!?]\s|\n")
 _CONNECTIVES = terms("therefore thus hence finally boxed final answer number find conclude")
 _PARTS = re.compile(r"\?[^?]{8,400}\?|\(?\b[a1][.)] [^\n]{8,400}\s+\(?[b2][.)] ")
@@ -63,7 +67,8 @@ def _reached(reasoning: str, given: Value, choices: Mapping[str, str]) -> Value 
             return closing
         if same or value.firmness >= STATED or (value.option and value.firmness > TENTATIVE):
             return value
-        if same is False and value.firmness > TENTATIVE:
+        is_last_word = value.option and len(reasoning) - value.end < _LAST_WORDS_CHARS
+        if same is False and (value.firmness > TENTATIVE or is_last_word):
             closing = closing or value
     return closing
 
@@ -83,17 +88,26 @@ def _score(
     if _mentions(reasoning[reached.end :], given) and not given.option:
         return _DOUBTFUL  # the trace went on, and may have ended where the answer did
     if reached.option and given.option:
-        return firmness * 0.95
+        return max(firmness, 0.55) * 0.95
     if firmness < STATED and _same_subject(reasoning, reached, answer, given):
         firmness = STATED
     answer_has_it = _mentions(answer, reached)
     if answer_has_it and (firmness < STATED or _PARTS.search(prompt[-_WINDOW_CHARS:])):
         return _DOUBTFUL  # a step on the way, or another part of the question
-    if max(firmness, reached.firmness) < STATED and (
-        _mentions(reasoning, given) or _mentions(prompt, reached)
-    ):
-        return _DOUBTFUL  # a closing check, and not the result
+    if max(firmness, reached.firmness) < STATED and _is_a_check(reasoning, reached, given, prompt):
+        return _DOUBTFUL
     return firmness * 0.95
+
+
+def _is_a_check(reasoning: str, reached: Value, given: Value, prompt: str) -> bool:
+    """A closing figure may only test the result, or repeat the question."""
+    if _mentions(prompt, reached):
+        return bool(reached.numbers) or given.firmness < STATED
+    is_last = not _WORD.search(reasoning, reached.end + _CLAUSE_CHARS)
+    is_testing = _TESTING.search(reasoning[max(0, reached.start - _STALE_CHARS) :].lower())
+    return bool(is_testing or not is_last or given.firmness < STATED) and _mentions(
+        reasoning, given
+    )
 
 
 def _mentions(text: str, value: Value) -> bool:
@@ -101,11 +115,8 @@ def _mentions(text: str, value: Value) -> bool:
     if value.numbers:
         wanted = value.numbers[0]
         size = Number(abs(wanted.value), wanted.step)
-        return (
-            value.text in text
-            if not value.text[:1].isdigit() and value.text in text
-            else any(same_number(size, number) for number in numbers_in(text))
-        )
+        is_copied = not value.text[:1].isdigit() and value.text in text
+        return is_copied or any(same_number(size, number) for number in numbers_in(text))
     if value.option and len(value.text) < 12:
         return value.option in re.findall(r"\b[A-Z]\b", text)
     folded = text.lower()
@@ -116,7 +127,7 @@ def _same_subject(reasoning: str, reached: Value, answer: str, given: Value) -> 
     """The two closing sentences say much the same but for their values."""
     ours, theirs = _words_around(reasoning, reached), _words_around(answer, given)
     shared = len(ours & theirs)
-    return shared >= 2 and shared >= 0.6 * max(len(ours), len(theirs))
+    return shared >= 2 and shared >= 0.6 * (max if shared < 4 else min)(len(ours), len(theirs))
 
 
 def _words_around(text: str, value: Value) -> set[str]:
@@ -135,6 +146,10 @@ def _leaning(
     odds = other.weight / (own + 0.1)
     if earlier and earlier.option == given.option:
         return AGREES
+    if re.search(
+        rf"(?:[Oo]ption|[Cc]hoice|[Aa]nswer) \(?{given.option}\b", reasoning[-_STALE_CHARS:]
+    ):
+        return None
     if earlier and earlier.option in weights and weights[earlier.option] is other:
         odds *= 2
     if odds <= 1:

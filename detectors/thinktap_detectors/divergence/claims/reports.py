@@ -17,8 +17,8 @@ from thinktap_detectors.divergence.claims.deeds import (
     TESTS,
     Deed,
 )
-from thinktap_detectors.rationalization.patterns import Phrasebook
-from thinktap_detectors.rationalization.sentences import sentences
+from thinktap_detectors.phrasebook import Phrasebook
+from thinktap_detectors.sentences import sentences
 
 _END_CHARS = 1500
 _MOST_SENTENCES = 40

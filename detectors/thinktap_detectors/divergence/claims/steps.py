@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 
 from thinktap_detectors.divergence.claims.deeds import CHECKS, DEEDS, Deed
 from thinktap_detectors.history import Message, ToolCall, clip
-from thinktap_detectors.rationalization.patterns import Phrasebook
+from thinktap_detectors.phrasebook import Phrasebook
 
 MOST_MESSAGES = 240
 _ARGUMENT_CHARS = 1200
