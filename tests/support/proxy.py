@@ -67,7 +67,7 @@ class Proxy:
 
 @contextlib.contextmanager
 def running_proxy(upstream=None, **keys):
-    """`keys` are the config's. Everything is kept; `.service` and `.run(coroutine)` reach inside."""
+    """`keys` are the config's. All is kept; `.service` and `.run(coroutine)` reach inside."""
     with tempfile.TemporaryDirectory() as folder, background_loop() as run:
         limits = {"drain_seconds": 0, **keys.pop("limits", {})}
         usual = {"port": 0, "admin_port": 0, "keep": "all", "data_dir": folder, "limits": limits}

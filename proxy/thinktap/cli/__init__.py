@@ -5,6 +5,7 @@ Only the chosen one is imported, so that each starts quickly.
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else list(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # model text, on any terminal
     parser = argparse.ArgumentParser(
         prog="thinktap",
         description="Watch reasoning models for runaway, rationalization and divergence.",

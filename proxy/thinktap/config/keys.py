@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import inspect
@@ -13,22 +14,17 @@ class Key:
     type: inspect.Type  # without its description, and without None
     description: str
     default: object
-    required: bool
+    choices: tuple[str, ...]
 
     @property
     def table(self) -> type[msgspec.Struct] | None:
         """The struct of a table, or of an array of tables."""
-        inner = _bare(self.type.item_type) if self.is_list else self.type  # type: ignore[attr-defined]
+        inner = _bare(getattr(self.type, "item_type", self.type))
         return inner.cls if isinstance(inner, inspect.StructType) else None
 
     @property
     def is_list(self) -> bool:
         return isinstance(self.type, inspect.CollectionType)
-
-    @property
-    def choices(self) -> list[str]:
-        inner = _bare(self.type.item_type) if self.is_list else self.type  # type: ignore[attr-defined]
-        return [str(v) for v in inner.values] if isinstance(inner, inspect.LiteralType) else []
 
     @property
     def expected(self) -> str:
@@ -58,16 +54,24 @@ class Key:
 def keys_of(struct: type[msgspec.Struct]) -> dict[str, Key]:
     info = inspect.type_info(struct)
     assert isinstance(info, inspect.StructType)
+    hints = get_type_hints(struct)
     return {
         field.name: Key(
             field.name,
             _bare(field.type),
             (getattr(field.type, "extra_json_schema", None) or {}).get("description", ""),
             None if field.default is msgspec.NODEFAULT else field.default,
-            field.required,
+            _literals(hints[field.name]),
         )
         for field in info.fields
     }
+
+
+def _literals(hint: object) -> tuple[str, ...]:
+    """In the order that they were declared, which msgspec does not keep."""
+    if get_origin(hint) is Literal:
+        return get_args(hint)
+    return tuple(value for inner in get_args(hint) for value in _literals(inner))
 
 
 def _bare(kind: inspect.Type) -> inspect.Type:
@@ -78,5 +82,5 @@ def _bare(kind: inspect.Type) -> inspect.Type:
     return kind
 
 
-def _either(words: list[str]) -> str:
+def _either(words: tuple[str, ...]) -> str:
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

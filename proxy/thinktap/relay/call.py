@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterable
 
 import aiohttp
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from thinktap.dialects.dialect import Dialect
 from thinktap.exchange import UNKNOWN_DIALECT, Outcome
@@ -14,8 +15,9 @@ from thinktap.relay.copy import Copy
 from thinktap.relay.errors import RefusedError, too_large
 from thinktap.relay.headers import Reply, end_to_end
 from thinktap.relay.pump import pump, take_buffered
-from thinktap.relay.upstream import Upstream
+from thinktap.relay.upstream import Body, Upstream
 
+SMALL_BYTES = 64 * 1024
 HELD_BYTES = 256 * 1024  # a larger whole response is never held for its findings header
 
 
@@ -23,7 +25,7 @@ def forwarded_headers(request: web.BaseRequest, *also_dropped: bytes) -> list[tu
     # The proxy answers Expect itself, as many model servers never would.
     dropped = (b"host", b"expect", b"x-thinktap-action", *also_dropped)
     return [
-        (name.decode(), value.decode(errors="replace"))
+        (name.decode(), value.decode(errors="surrogateescape"))
         for name, value in end_to_end(request.raw_headers, *dropped)
     ]
 
@@ -49,27 +51,24 @@ class Call:
         name = dialect.name if dialect else UNKNOWN_DIALECT
         self.tap = monitor.open(upstream.route, name, request.headers)
         self.copy = dialect and Copy(self.tap, dialect, self.path, self.limits, monitor.pacer)
-        self._refusal: RefusedError | None = None
 
     async def pass_through(self) -> web.StreamResponse:
-        body: bytes | AsyncIterator[bytes] | None = self._body()
+        size = self.request.content_length
+        body: Body
         if not self.request.body_exists:
             body = await self.read_body() or None
-        elif self.request.content_length is not None and self.request.content.is_eof():
-            body = await self.read_body()  # it is all here, so one write will do
+        elif self.dialect and size is not None and size <= SMALL_BYTES:
+            body = await self.read_body()  # no server can start on a part, and one write is cheaper
+        else:
+            body = self._body()
         return await self.relay(await self.send(body, forwarded_headers(self.request)))
 
     async def read_body(self) -> bytes:
         """The whole request body, as sent. The tap gets its copy."""
         return b"".join([part async for part in self._body()])
 
-    async def send(
-        self, body: bytes | AsyncIterator[bytes] | None, headers: Iterable[tuple[str, str]]
-    ) -> aiohttp.ClientResponse:
-        try:
-            response = await self.upstream.send(self.request.method, self.target, headers, body)
-        except RefusedError as error:
-            raise self._refusal or error from None
+    async def send(self, body: Body, headers: Iterable[tuple[str, str]]) -> aiohttp.ClientResponse:
+        response = await self.upstream.send(self.request.method, self.target, headers, body)
         self.tap.exchange.status = response.status
         return response
 
@@ -117,21 +116,21 @@ class Call:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         if self.copy:
             self.copy.begin_request(request.headers)
-        while data := await request.content.readany():
+        ended = False
+        while not ended:
+            try:
+                data = await request.content.readany()
+            except (web.RequestPayloadError, HttpProcessingError):
+                raise RefusedError(400, "bad_body", "the body's framing is broken") from None
             size += len(data)
             if size > self.limits.request_bytes:
-                self._refusal = too_large(self.limits.request_bytes)
-                raise self._refusal
-            if self.copy:
-                # Only queued here. It must be queued before the upstream can answer.
+                raise too_large(self.limits.request_bytes)
+            ended = not data or request.content.at_eof()
+            if self.copy:  # only queued, and before the upstream can answer
                 self.copy.request(data)
-                if request.content.at_eof():
+                if ended:
                     self.copy.end_request()
-                    yield data
-                    return
             yield data
-        if self.copy:
-            self.copy.end_request()
 
     async def _held_for_findings(
         self, response: aiohttp.ClientResponse, copy: Copy, reply: Reply

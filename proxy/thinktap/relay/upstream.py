@@ -1,5 +1,10 @@
-"""The connections to one route's server, with every helpful default of the client off."""
+"""The connections to one route's server.
 
+aiohttp pools them and parses the responses. Its `ClientSession` is left out, since it merges
+headers, re-encodes them, and adds its own.
+"""
+
+import asyncio
 import contextlib
 import ssl
 import urllib.request
@@ -7,6 +12,9 @@ from collections.abc import AsyncIterable, Iterable
 from urllib.parse import unquote
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.helpers import TimerNoop
+from aiohttp.http import StreamWriter
 from yarl import URL
 
 from thinktap.config import Config, Route
@@ -15,14 +23,7 @@ from thinktap.relay.errors import RefusedError, unreachable
 IDLE_SECONDS = 3  # vLLM drops idle connections after 5, and a request must not race that
 MOST_HEADERS = 1024
 
-
-class _BareRequest(aiohttp.ClientRequest):
-    """Adds no Accept, Accept-Encoding, User-Agent or Content-Type."""
-
-    _skip_auto_headers = aiohttp.client_reqrep.CIMultiDict({"Content-Type": None})  # type: ignore[attr-defined]
-
-    def update_auto_headers(self, skip_auto_headers: Iterable[str] | None) -> None:
-        pass
+Body = bytes | AsyncIterable[bytes] | None
 
 
 class Upstream:
@@ -32,26 +33,21 @@ class Upstream:
         self.base = URL("http://localhost" if socket_path else route.upstream)
         self.resources = contextlib.AsyncExitStack()
         self._base_path = self.base.raw_path.rstrip("/")
-        connector: aiohttp.BaseConnector
+        self._header_bytes = config.limits.header_bytes
+        self._loop = asyncio.get_running_loop()
+        self._timeout = aiohttp.ClientTimeout(total=None, sock_connect=route.connect_seconds)
+        self._pool: aiohttp.BaseConnector
         if socket_path:
-            connector = aiohttp.UnixConnector(socket_path, limit=0, keepalive_timeout=IDLE_SECONDS)
+            self._pool = aiohttp.UnixConnector(socket_path, limit=0, keepalive_timeout=IDLE_SECONDS)
         else:
             trust = ssl.create_default_context(cafile=route.ca_file) if route.ca_file else True
-            connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS, ssl=trust)
-        self._session = aiohttp.ClientSession(
-            connector=connector,
-            request_class=_BareRequest,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            proxy=None if socket_path else route.proxy or _proxy_from_environment(self.base),
-            timeout=aiohttp.ClientTimeout(
-                total=None, sock_connect=route.connect_seconds, sock_read=route.silence_seconds
-            ),
-            max_line_size=config.limits.header_bytes,
-            max_field_size=config.limits.header_bytes,
-            max_headers=MOST_HEADERS,
+            self._pool = aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS, ssl=trust)
+        proxy = None if socket_path else route.proxy or _proxy_from_environment(self.base)
+        # Connections are made to this alone, whatever a request's target or Host says.
+        self._origin = aiohttp.ClientRequest(
+            "GET", self.base.origin(), loop=self._loop, proxy=URL(proxy) if proxy else None
         )
-        self._session._retry_connection = False  # whether to send again is the client's choice
+        self._origin_info = self._origin.request_info
 
     @classmethod
     async def open(cls, route: Route, config: Config) -> "Upstream":
@@ -76,30 +72,105 @@ class Upstream:
         return base + target
 
     async def send(
-        self,
-        method: str,
-        full_target: str,
-        headers: Iterable[tuple[str, str]],
-        body: bytes | AsyncIterable[bytes] | None,
+        self, method: str, full_target: str, headers: Iterable[tuple[str, str]], body: Body
     ) -> aiohttp.ClientResponse:
-        """Send a request, and return at its response's head. The caller closes the response."""
-        # The host comes from the route alone, whatever the target looks like.
-        url = URL.build(
-            scheme=self.base.scheme,
-            authority=self.base.raw_authority,
-            path=full_target,
-            encoded=True,
-        )
+        """Send a request, once, and return at its response's head. The caller closes that."""
         try:
-            return await self._session.request(
-                method, url, headers=headers, data=body, allow_redirects=False
-            )
-        except (aiohttp.ClientError, TimeoutError) as error:
+            connection = await self._pool.connect(self._origin, [], self._timeout)
+            try:
+                protocol = connection.protocol
+                assert protocol is not None
+                response = await self._write(protocol, method, full_target, headers, body)
+                try:
+                    return await response.start(connection)
+                except BaseException:
+                    response.close()
+                    raise
+            except BaseException:
+                connection.close()
+                raise
+        except (aiohttp.ClientError, OSError) as error:
             raise unreachable(self.route.name, error) from None
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._pool.close()
         await self.resources.aclose()
+
+    async def _write(
+        self,
+        protocol: ResponseHandler,
+        method: str,
+        target: str,
+        headers: Iterable[tuple[str, str]],
+        body: Body,
+    ) -> aiohttp.ClientResponse:
+        protocol.set_response_params(
+            skip_payload=method == "HEAD",
+            read_until_eof=True,
+            auto_decompress=False,
+            read_timeout=self.route.silence_seconds,
+            max_line_size=self._header_bytes,
+            max_field_size=self._header_bytes,
+            max_headers=MOST_HEADERS,
+        )
+        writer = StreamWriter(protocol, self._loop)
+        fields = [("Host", self._origin.headers["Host"]), *headers]
+        if body is not None and not any(name.lower() == "content-length" for name, _ in fields):
+            if isinstance(body, bytes):
+                fields.append(("Content-Length", str(len(body))))
+            else:
+                fields.append(("Transfer-Encoding", "chunked"))
+                writer.enable_chunking()
+        if self._origin.proxy and self.base.scheme == "http":
+            target = f"{self._origin.url}{target}"
+            if credentials := self._origin.headers.get("Proxy-Authorization"):
+                fields.append(("Proxy-Authorization", credentials))
+        writer._headers_buf = _head(f"{method} {target} HTTP/1.1", fields)
+        writing = None
+        if body is None or isinstance(body, bytes):
+            await writer.write(body or b"", drain=False)
+            protocol.start_timeout()
+        else:
+            writer.send_headers()
+            writing = asyncio.create_task(_write_parts(protocol, writer, body))
+        return aiohttp.ClientResponse(
+            method,
+            self._origin.url,
+            writer=writing,
+            continue100=None,
+            timer=TimerNoop(),
+            request_info=self._origin_info,
+            traces=[],
+            loop=self._loop,
+            session=None,  # type: ignore[arg-type]
+            stream_writer=writer,
+        )
+
+
+def _head(request_line: str, fields: list[tuple[str, str]]) -> bytes:
+    head = "\r\n".join([request_line, *(f"{name}: {value}" for name, value in fields), "", ""])
+    if not head.count("\r") == head.count("\n") == len(fields) + 2:
+        raise RefusedError(400, "bad_header", "a header or the target holds a line break")
+    return head.encode(errors="surrogateescape")
+
+
+async def _write_parts(
+    protocol: ResponseHandler, writer: StreamWriter, parts: AsyncIterable[bytes]
+) -> None:
+    whole = False
+    try:
+        async for part in parts:
+            await writer.write(part)
+        await writer.write_eof()
+        protocol.start_timeout()
+        whole = True
+    except RefusedError as refusal:
+        protocol.set_exception(refusal)
+    except OSError:
+        pass  # one side has closed, and its reader will say so
+    finally:
+        if not whole:
+            protocol.force_close()
 
 
 def _proxy_from_environment(url: URL) -> str | None:

@@ -1,0 +1,97 @@
+"""`thinktap demo`"""
+
+import argparse
+import asyncio
+import signal
+import sqlite3
+import tempfile
+from contextlib import AsyncExitStack
+
+import aiohttp
+import msgspec
+import uvloop
+from aiohttp import web
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from thinktap.cli.flags import add_config_flags, config_from
+from thinktap.config import Config, ConfigError
+from thinktap.demo import traffic, upstream
+from thinktap.demo.scripts import Script
+from thinktap.exchange import Exchange
+from thinktap.ports import Ports, listen, url_of
+from thinktap.service import Service
+from thinktap.telemetry.logs import start_logging
+
+FLAGS = ("host", "port", "admin_host", "admin_port", "data_dir", "redis", "deep")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_flags(parser, FLAGS)
+    parser.add_argument("--once", action="store_true", help="Send one round, and exit.")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    start_logging("error")
+    config = config_from(arguments)
+    ports = Ports.bind(config)
+    # Scripted traffic stays out of the user's real store, unless a folder is named.
+    with tempfile.TemporaryDirectory(prefix="thinktap-demo-") as scratch:
+        config = msgspec.structs.replace(config, data_dir=config.data_dir or scratch, keep="all")
+        uvloop.run(_demo(config, ports, once=arguments.once))
+    return 0
+
+
+async def _demo(config: Config, ports: Ports, *, once: bool) -> None:
+    console = Console(highlight=False, markup=False)
+    console.print(
+        "The upstream is scripted: no model wrote these traces.\n"
+        "The proxy and the detectors are the real ones.\n"
+    )
+    async with AsyncExitStack() as stack:
+        scripted = web.AppRunner(upstream.app(), access_log=None, handler_cancellation=True)
+        await scripted.setup()
+        stack.push_async_callback(scripted.cleanup)
+        listener = listen("127.0.0.1", 0, "the loopback interface")
+        await web.SockSite(scripted, listener).start()
+        config = msgspec.structs.replace(config, upstream=url_of(listener), routes=(), tls_cert="")
+        service = Service(config, ports)
+        await service.start()
+        stack.push_async_callback(service.stop)
+        session = await stack.enter_async_context(aiohttp.ClientSession())
+        try:
+            console.print(_table(await traffic.one_round(session, service)))
+        except (OSError, sqlite3.Error) as error:
+            raise ConfigError(f"the store does not work: {error!r}; see --data-dir") from None
+        if once:
+            console.print("\nWithout --once it keeps running, with a review page and /metrics.")
+            return
+        console.print(
+            f"\nReview page  {service.admin_url}/\n"
+            f"Metrics      {service.admin_url}/metrics\n"
+            f"API          {service.admin_url}/api/v1/exchanges\n\n"
+            "For a real model: thinktap serve --upstream URL, and point your client at "
+            f"{service.url}/v1\nScripted traffic goes on until you press Ctrl-C.",
+            soft_wrap=True,
+        )
+        sending = asyncio.create_task(traffic.keep_sending(session, service))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, sending.cancel)
+        await asyncio.wait([sending])
+        if not sending.cancelled():
+            sending.result()
+
+
+def _table(results: list[tuple[Script, Exchange]]) -> Table:
+    table = Table("Script", "Caught", "Why", box=None, pad_edge=False, header_style="bold")
+    table.columns[1].no_wrap = True
+    for script, exchange in results:
+        findings = [finding for choice in exchange.choices for finding in choice.findings]
+        caught = "\n".join(f"{finding.detector}: {finding.kind}" for finding in findings)
+        table.add_row(
+            script.title,
+            Text(caught, "red") if findings else Text("nothing", "green"),
+            "\n".join(finding.message for finding in findings),
+        )
+    return table
