@@ -7,14 +7,14 @@ from functools import partial
 
 import msgspec
 
-from thinktap.dialects.pieces import Call, Finish, Logprobs, Piece, Sight, Text
+from thinktap.dialects.pieces import Call, Finish, Found, Logprobs, Piece, Sight, Text
 from thinktap.dialects.tags import Reopened, TagSplitter
 from thinktap.exchange import Choice
 from thinktap_detectors import Channel, Settings, Token, Visibility, Watch
 from thinktap_detectors.runaway.entropy import token_entropy
 from thinktap_detectors.watch import installed_detectors
 
-ChoicePiece = Text | Call | Logprobs | Sight | Finish
+ChoicePiece = Text | Call | Logprobs | Sight | Finish | Found
 
 STEP_CHARS = 2048  # about a millisecond of the detectors' work
 STEP_TOKENS = 128
@@ -55,6 +55,8 @@ class Channels:
                 yield
         elif isinstance(piece, Logprobs):
             yield from self._feed_tokens(piece)
+        elif isinstance(piece, Found):
+            self.watch.findings.append(piece.finding)
         else:
             self._visibility = piece.visibility
             self.signed = self.signed or piece.signed

@@ -64,7 +64,8 @@ class Choice(Report, kw_only=True):
     def spent_thinking(self) -> bool:
         """Whether the budget ran out before any answer or call."""
         spent = (self.finish_reason or "").lower() in BUDGET_REASONS
-        return spent and not self.answer.strip() and not self.tool_calls
+        unseen = "no_tokenizer" in self.skipped.values()
+        return spent and not unseen and not self.answer.strip() and not self.tool_calls
 
 
 class Exchange(msgspec.Struct, kw_only=True):

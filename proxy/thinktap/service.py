@@ -73,7 +73,7 @@ class Service:
         self.monitor.draining = True
         seconds = self.monitor.config.limits.drain_seconds
         grpc_stopped = [asyncio.create_task(self.grpc.stop(seconds))] if self.grpc else []
-        idle = asyncio.create_task(self.monitor.idle())
+        idle = asyncio.create_task(self.relay.idle())
         hurried = asyncio.create_task(self._hurried.wait())
         await asyncio.wait([idle, hurried], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         idle.cancel()

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from thinktap_detectors import Channel, Message, Token, Visibility
+from thinktap_detectors import Channel, Finding, Message, Token, Visibility
 
 
 class Request(msgspec.Struct, kw_only=True):
@@ -55,6 +55,13 @@ class Finish(msgspec.Struct, gc=False):
     choice: int = 0
 
 
+class Found(msgspec.Struct):
+    """A finding made from something other than text, such as bare token ids."""
+
+    finding: Finding
+    choice: int = 0
+
+
 class Usage(msgspec.Struct, gc=False):
     """Token counts so far. Input includes cached tokens, and output includes reasoning."""
 
@@ -84,4 +91,16 @@ class Unreadable(msgspec.Struct, gc=False):
     reason: str  # a metric label: malformed, event_too_large, too_deep, ...
 
 
-Piece = Text | Call | Logprobs | Sight | Finish | Usage | Identity | Failure | Unknown | Unreadable
+Piece = (
+    Text
+    | Call
+    | Logprobs
+    | Sight
+    | Finish
+    | Found
+    | Usage
+    | Identity
+    | Failure
+    | Unknown
+    | Unreadable
+)

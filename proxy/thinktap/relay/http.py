@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from aiohttp import web
 
@@ -16,6 +17,7 @@ from thinktap.relay.call import Call
 from thinktap.relay.errors import SIGV4, RefusedError, too_large
 from thinktap.relay.tunnel import tunnel
 from thinktap.relay.upstream import MOST_HEADERS, Upstream
+from thinktap.tap import Tap
 
 _AUTHORITY = re.compile(r"^[a-zA-Z][a-zA-Z0-9+.-]*://[^/?]*/?")
 
@@ -42,7 +44,7 @@ class HttpRelay:
         self._calls: Counter[Upstream] = Counter()
         self._retiring: set[asyncio.Task[None]] = set()
         self.server = web.Server(
-            self._handle,
+            self.handle,
             handler_cancellation=True,
             auto_decompress=False,
             access_log=None,
@@ -65,6 +67,13 @@ class HttpRelay:
         self._retire(self.upstreams)
         self.upstreams = sorted(fresh, key=lambda u: -len(u.route.prefix.rstrip("/")))
 
+    async def idle(self) -> None:
+        """Wait until no exchange is open, and slow clients have taken their last bytes."""
+        await self._monitor.idle()
+        while any(t.get_write_buffer_size() for t in self.server._connections.values()):
+            await asyncio.sleep(0.02)
+            await self._monitor.idle()
+
     async def close(self) -> None:
         self.server.pre_shutdown()
         await self.server.shutdown(0.5)
@@ -83,7 +92,10 @@ class HttpRelay:
             self._retiring.add(task)
             task.add_done_callback(self._retiring.discard)
 
-    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def handle(
+        self, request: web.BaseRequest, opened: Callable[[Tap], None] | None = None
+    ) -> web.StreamResponse:
+        """Relay a request. `opened` is shown its tap before anything is sent."""
         try:
             upstream, target = self._admit(request)
         except RefusedError as refusal:
@@ -94,6 +106,8 @@ class HttpRelay:
         dialect = dialects.find(target.partition("?")[0])
         posted = dialect if request.method == "POST" else None
         call = Call(request, upstream, target, posted, self._monitor)
+        if opened:
+            opened(call.tap)
         outcome = Outcome.CANCELLED
         self._calls[upstream] += 1
         try:
