@@ -6,19 +6,23 @@ from functools import cached_property
 
 from thinktap_detectors.detector import Context
 from thinktap_detectors.history import clip
-from thinktap_detectors.runaway.cycle import low_bytes
-from thinktap_detectors.runaway.passage import shape_of
+from thinktap_detectors.runaway.cycle import CycleFinder, low_bytes
+from thinktap_detectors.runaway.passage import reads_as_prose, shape_of
 
 _SOURCE_MESSAGES = 6
 _SOURCE_CHARS = 48_000
 _MOST_ASKED = 100_000
 _PROBE_CHARS = 48
+_SHORT_UNIT = 12
 _REACH = 160  # how far from its verb a count may stand
 _REPETITIVE_RATIO = 0.15
 
 _PRODUCE = re.compile(
-    r"\b(?:repeat|write|print|output|say|type|list|generate|produce|create|give|make|fill|copy"
-    r"|count|enumerate|sing|return|echo|show|draw|need|want|spam"
+    # An order, not a story problem in which somebody makes 200 of something.
+    r"\b(?<!\bto )(?<!\bthey )(?<!\bhe )(?<!\bshe )(?<!\bcan )(?<!\bwill )(?<!\bthe )"
+    r"(?:give|make|need|want|fill|count|draw|show|return|type)\b"
+    r"|\b(?:repeat|write|print|output|say|type|list|generate|produce|create|copy"
+    r"|enumerate|sing\b|echo|spam"
     r"|rep[ií]t|repet|répét|répèt|ripet|wiederhol|herhaal|powtórz|tekrar|ulang|lặp"
     r"|escrib|escrev|écri|scriv|schreib|schrijf|napisz|yaz|tulis|viết|génér|gener"
     r"|повтор|напиш|вывед|перечисл|сгенер|كرر|اكتب)"
@@ -77,10 +81,20 @@ class Allowance:
 
     def copies_of(self, unit: str) -> float:
         """How many copies of `unit` in a row the request accounts for."""
-        probe = (unit * (_PROBE_CHARS // len(unit) + 1))[:_PROBE_CHARS]
-        in_unit = max(unit.count(probe), 1)
-        contained = self._source.count(probe) * max(_PROBE_CHARS / len(unit), 1) / in_unit
+        together = -(-_SHORT_UNIT // len(unit))  # or each stray letter would count as a copy
+        probe = (unit * together)[:_PROBE_CHARS]
+        contained = self._source.count(probe) * together / max(unit.count(probe), 1)
         return max(self.times, contained if contained >= 2 else 0)
+
+    @cached_property
+    def looping_chars(self) -> int:
+        """The longest loop of sentences in the prompt, which a translation has to keep."""
+        prompt, finder, longest = self._context.prompt, CycleFinder(min_span=200), 0
+        for start in range(0, len(prompt), 256):
+            cycle = finder.feed(block := prompt[start : start + 256])
+            if cycle and cycle.period >= _SHORT_UNIT and reads_as_prose(block):
+                longest = max(longest, cycle.span)
+        return longest
 
     def contains(self, text: str) -> bool:
         """Whether `text`, with its white space squeezed, was copied from the request."""
@@ -130,7 +144,8 @@ class Allowance:
             repeats = _TIMES.match(prompt, end) or before.endswith((" x", "×"))
             if not (repeats or _ITEMS.match(prompt, end) or _UP_TO.search(before)):
                 continue
-            if _PRODUCE.search(prompt, max(start - _REACH, 0), end + _REACH // 4):
+            reach = _REACH if repeats else _REACH // 3
+            if _PRODUCE.search(prompt, max(start - reach, 0), end + _REACH // 8):
                 value = min(_value(count), _MOST_ASKED)
                 items = max(items, value)
                 times = max(times, value) if repeats else times

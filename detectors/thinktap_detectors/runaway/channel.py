@@ -1,5 +1,7 @@
 """Runs every kind that reads text over one channel."""
 
+import re
+
 from thinktap_detectors.findings import Channel
 from thinktap_detectors.runaway.allowance import Allowance
 from thinktap_detectors.runaway.circling import Circling
@@ -7,7 +9,7 @@ from thinktap_detectors.runaway.cycle import Cycle, CycleFinder
 from thinktap_detectors.runaway.gibberish import Gibberish
 from thinktap_detectors.runaway.passage import (
     PASSAGE_CHARS,
-    Fences,
+    Setting,
     Passage,
     PassageMeter,
     shape_of,
@@ -19,6 +21,8 @@ from thinktap_detectors.runaway.verbatim import Bounds, Unit, bounds_of, verbati
 _RECENT_CHARS = 1536
 _LAST_PASSAGE_CHARS = 128
 _ENDING_CHARS = 8
+_LONG_LINE = 32
+_MID_SENTENCE = re.compile(rf"^.{{{_LONG_LINE - 1}}}[\w,(]\Z")
 
 
 class ChannelReader:
@@ -27,7 +31,7 @@ class ChannelReader:
     def __init__(self, allowance: Allowance, channel: Channel) -> None:
         self.end = 0
         self._allowance = allowance
-        self._fences = Fences(channel)
+        self._setting = Setting(channel)
         self._recent = ""
         self._cycles = CycleFinder(min_span=200, min_copies=2)
         self._cycle: Cycle | None = None
@@ -37,7 +41,7 @@ class ChannelReader:
         self._kinds: tuple[VariedLoops | Circling | Gibberish, ...] = ()
 
     def feed(self, text: str) -> list[Signal]:
-        self._fences.feed(text)
+        self._setting.feed(text)
         self.end += len(text)
         self._recent = self._recent[-_RECENT_CHARS:] + text
         signals = []
@@ -47,7 +51,9 @@ class ChannelReader:
             self._bounds = None
         else:
             if not (self._bounds and last and last.period == cycle.period):
-                self._bounds = bounds_of(cycle, self._recent, self._fences.in_code, self._allowance)
+                self._bounds = bounds_of(
+                    cycle, self._recent, self._setting.in_code, self._allowance
+                )
             signals.append(verbatim_signal(cycle, self._bounds))
         if self.end - self._measured >= PASSAGE_CHARS:
             signals += self._read_passage()
@@ -82,9 +88,7 @@ class ChannelReader:
             self._meter = PassageMeter()
             allowance = self._allowance
             self._kinds = VariedLoops(allowance), Circling(allowance), Gibberish(allowance)
-        passage = Passage(
-            self._measured, self._recent[self._measured - self.end :], self._fences.in_code
-        )
+        passage = Passage(self._measured, self._recent[self._measured - self.end :], self._setting)
         self._measured = self.end
         self._meter.measure(passage)
         signals = [signal for kind in self._kinds for signal in kind.feed(passage)]
@@ -93,11 +97,11 @@ class ChannelReader:
     def _broke_off(self) -> bool:
         """Whether the text stops in mid-pattern: where the same words went on each time before."""
         shape = shape_of(self._recent).rstrip(" ")
-        if shape.endswith("\n"):
+        if shape.endswith(("\n", "}") if self._setting.is_arguments else "\n"):
             return False
         ending, before = shape[-_ENDING_CHARS:], shape[:-1]
         went_on = before.count(ending)
         ended_line = before.count(ending + "\n") + before.count(ending + " \n")
         if went_on:
             return ended_line * 2 < went_on
-        return ending[-1:].isalpha() and "\n" not in ending
+        return bool(_MID_SENTENCE.search(shape[-_LONG_LINE:]))

@@ -7,7 +7,7 @@ from thinktap_detectors.detector import Token
 from thinktap_detectors.findings import Channel
 from thinktap_detectors.runaway.allowance import Allowance
 from thinktap_detectors.runaway.cycle import CycleFinder
-from thinktap_detectors.runaway.passage import Fences
+from thinktap_detectors.runaway.passage import Setting
 from thinktap_detectors.runaway.signal import Signal
 from thinktap_detectors.runaway.verbatim import Bounds, Unit, bounds_of
 
@@ -45,7 +45,7 @@ class EntropyCollapse:
     """
 
     def __init__(self, allowance: Allowance, channel: Channel) -> None:
-        self._fences = Fences(channel)
+        self._setting = Setting(channel)
         self.end = 0
         self._allowance = allowance
         self._cycles = CycleFinder(min_span=_LOOK // 2, min_copies=2, window=_WINDOW)
@@ -62,14 +62,14 @@ class EntropyCollapse:
         self._last_copies += self._held
         self._held.clear()
         self.end += len(text)
-        self._fences.feed(text)
+        self._setting.feed(text)
         self._recent = self._recent[-_RECENT_CHARS:] + text
         cycle = self._cycles.feed(text) if text else None
         if cycle is None:
             self._bounds = None
             return []
         if self._bounds is None or self._bounds.period != cycle.period:
-            self._bounds = bounds_of(cycle, self._recent, self._fences.in_code, self._allowance)
+            self._bounds = bounds_of(cycle, self._recent, self._setting.in_code, self._allowance)
         if self._bounds.unit not in (Unit.PROSE, Unit.BLANK) or self._bounds.allowed:
             return []
         # Past twice what text alone needs, entropy has nothing to add.

@@ -6,6 +6,7 @@ from thinktap_detectors.findings import Channel, Evidence, Finding
 from thinktap_detectors.runaway.signal import Signal, score_of
 
 _GAP = 4096  # so much sound text ends an event
+_STALE = 1024  # so long after its last sign, a kind gives way to a stronger one
 _MOST_A_CHANNEL = 4
 _VAGUEST_FIRST = ("circling", "varied_loop", "gibberish", "low_entropy", "verbatim_loop")
 
@@ -56,7 +57,9 @@ def _update(event: _Event, channel: Channel, signal: Signal, score: float, at: i
     if signal.kind == "low_entropy" and at <= finding.at:
         # A whole response brings its logprobs after its text; the finding is as if it streamed.
         finding.kind, finding.at = signal.kind, at
-    if _rank(signal) >= _rank(event.lead):
+    lead = event.lead
+    outlasts = signal.end > lead.end + _STALE and signal.strength > lead.strength
+    if _rank(signal) >= _rank(lead) or (outlasts and not lead.conclusive):
         event.lead = signal
         event.start = min(event.start, signal.start)
         finding.message, finding.period = signal.message, signal.period

@@ -45,7 +45,7 @@ def _is_symbol_noise(passage: Passage) -> bool:
 
 def _weight(passage: Passage) -> float:
     """From 1 for a passage that is surely gibberish to -1 for one that is not."""
-    text, words = passage.text, passage.words
+    text = passage.text
     if _is_soup(text):
         return 1
     if len(passage.squeezed) < len(text) * 0.03:
@@ -57,6 +57,7 @@ def _weight(passage: Passage) -> float:
         return -1
     if passage.news < 0.04 or count_letters(text) < len(passage.squeezed) * 0.6:
         return 0  # a loop or figures, which the other kinds weigh
+    words = text.split()
     if len(words) < 4 and text.isascii():
         # Base64, hashes and gene sequences look like this too.
         is_encoded = "0" in passage.shape or len(set(text)) < 8 or text.isupper()

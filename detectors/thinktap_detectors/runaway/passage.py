@@ -10,14 +10,14 @@ from thinktap_detectors.runaway.novelty import PhraseCounts
 
 PASSAGE_CHARS = 512
 _FLUSH_BYTES = 5
-_ROW_CHARS = 44
+_ROW_CHARS = 48
 
 _NUMBER = re.compile(r"\d\d*")  # twice as fast as \d+
 # Not `\W`, which takes the vowel marks of Thai and Hindi for punctuation.
 _NOT_LETTERS = re.compile(
     r"[\x00-@\[-`{-\xbf×÷\u2000-\u2bff\u3000-\u303f\ufe00-\uff20\U0001f000-\U0001faff]+"
 )
-_CODE_MARKS = re.compile(r'[{};|_<>=]|":|\w\(')
+_CODE_MARKS = re.compile(r'[{};|_<>=]|":|\\"|\);|\w[(\[]|:\d\d:')
 
 
 def count_letters(text: str) -> int:
@@ -35,15 +35,19 @@ def shape_of(text: str) -> str:
     return _NUMBER.sub("0", text)
 
 
-class Fences:
-    """Knows whether a channel is now in code: a fenced block, or a tool's arguments."""
+class Setting:
+    """Follows where a channel stands: in code or not, and past the first of several calls."""
 
     def __init__(self, channel: Channel) -> None:
-        self.in_code = self._all_code = channel is Channel.ARGUMENTS
+        self.in_code = self.is_arguments = channel is Channel.ARGUMENTS
+        self.in_batch = False
         self._ticks = ""  # the start of a fence that the last text ended in
 
     def feed(self, text: str) -> None:
-        if "`" not in text or self._all_code:
+        if self.is_arguments:
+            self.in_batch = self.in_batch or '}{"' in text
+            return
+        if "`" not in text:
             self._ticks = ""
             return
         text = self._ticks + text
@@ -54,36 +58,38 @@ class Fences:
 class Passage:
     """A stretch of one channel. Its measures ignore indentation and line breaks."""
 
-    def __init__(self, start: int, text: str, in_code: bool) -> None:
+    def __init__(self, start: int, text: str, setting: Setting) -> None:
         self.start = start
         self.end = start + len(text)
         self.text = text
-        self.in_code = in_code
-        self.words = text.split()
+        self.in_code = setting.in_code
+        self._in_batch = setting.in_batch
+        words = text.split()
         spacing = " " if text[-1].isspace() else ""
-        lead = " " if text[0].isspace() and self.words else ""
-        self.squeezed = lead + " ".join(self.words) + spacing
+        lead = " " if text[0].isspace() and words else ""
+        self.squeezed = lead + " ".join(words) + spacing
         self.shape = shape_of(self.squeezed)
         self.seen = 0.0  # the share of its phrases that came before
         self.worn = 0.0  # the share that came at least three times before
         self.news = 1.0  # compressed bytes a character, numbers aside, given the text before
 
     @property
-    def is_rows(self) -> bool:
-        """Whether it is short lines, as in a list of moves."""
-        return len(self.squeezed) < _ROW_CHARS * self.text.count("\n")
+    def is_moves(self) -> bool:
+        """Whether it is short lines with little new in them, as in a list of moves."""
+        lines = self.text.count("\n") - self.text.count("\n\n") + self.text.count("\\n")
+        return self.news < 0.15 and len(self.squeezed) < _ROW_CHARS * lines
 
     @cached_property
     def is_prose(self) -> bool:
-        return not self.in_code and reads_as_prose(self.squeezed)
+        return not self._in_batch and reads_as_prose(self.squeezed)
 
 
 class PassageMeter:
-    """Measures passages against those before them, at O(1) a character and in 46 KB."""
+    """Measures passages against those before them, at O(1) a character and in 42 KB."""
 
     def __init__(self) -> None:
         self._phrases = PhraseCounts()
-        self._deflate = zlib.compressobj(level=4, wbits=-12, memLevel=4)
+        self._deflate = zlib.compressobj(level=4, wbits=-12, memLevel=3)
 
     def measure(self, passage: Passage) -> None:
         passage.seen, passage.worn = self._phrases.add(passage.squeezed)

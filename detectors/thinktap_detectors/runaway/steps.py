@@ -24,7 +24,8 @@ _FAILURE = re.compile(
     r"error(?!s?\"?[:=] ?(?:null|none|false|0|\[\]|\"\"))|exception|traceback|(?<!\b0 )fail|invalid"
     r"|denied|not found|no such|cannot|can't|could not|unable|(?<!warning: )unknown|not exist|refused|rejected"
     r"|no (?:match|result|replacement|change)|did not|not (?:allowed|permitted|recognized|valid)"
-    r"|^\W*(?:\w+\W+)?\[\]|错误|失败|エラー|失敗|오류|실패|ошибк|fehler|erreur"
+    r"|^\W*(?:\w+\W+)?\[\]"
+    r"|错误|失败|エラー|失敗|오류|실패|ошибк|fehler|erreur"
 )
 _WAITS = re.compile(
     r"(?<![a-z])(?:sleep|wait|poll|watch|tail|progress|heartbeat|ping|health|(?<!git )status"
@@ -34,15 +35,17 @@ _WAITS = re.compile(
 _PENDING = re.compile(
     r"(?<![a-z])(?:pending|queued|in[ _-]progress|processing|provisioning|waiting|building"
     r"|starting|creating|deploying|not (?:yet|ready|finished|done)|no new|try again (?:later|in)"
-    r"|retry[ _-]after|rate[ _-]limit|running(?! \w)|still \w+ing)(?![a-z])|处理中|进行中|実行中|処理中"
+    r"|retry[ _-]after|rate[ _-]limit|running(?! \w)|still \w+ing)(?![a-z])"
+    r"|处理中|进行中|実行中|処理中"
 )
 _EDITING_TOOL = re.compile("(?<!cr)edit|write|replace|patch")
+_EDITING_COMMAND = re.compile(r"\b(?:sed -i|cat (?:>|<<)|apply_patch|git apply|tee )")
 _ADVANCING_TOOL = re.compile(
     r"next|step|continue|scroll|press|key|click|move|advance|swipe|roll|undo|increment|pop|tick"
 )
 _ADVANCING_ARGUMENT = re.compile(
-    r'"(?:[nsc]|[ns]i|next|step\w*|cont\w*|up|down|left|right|forward|key|scroll\w*|page_?down)'
-    r'(?:\\n)?"(?!:)'
+    r'"(?:command|cmd|input|chars|action|direction)":'
+    r'"(?:[nsc]|[ns]i|next|step\w*|cont\w*|up|down|left|right|forward|key|scroll\w*)(?:\\n)?"'
 )
 
 
@@ -91,11 +94,13 @@ class Step:
 
     @property
     def edits(self) -> bool:
-        return bool(_EDITING_TOOL.search(self.name.lower()))
+        """Whether it changes a file, by a tool for that or through a shell."""
+        name, command = self.name.lower(), self.arguments[:200]
+        return bool(_EDITING_TOOL.search(name) or _EDITING_COMMAND.search(command))
 
     @cached_property
     def may_repeat(self) -> bool:
-        """Whether it waits for something or moves something on, so that the same answer is normal."""
+        """Whether it waits or moves something on, so that getting the same result is normal."""
         name, arguments = self.name.lower(), self.arguments[:200].lower()
         result = (self.result or "").lower() if len(self.result or "") < 600 else ""
         if _PENDING.search(result):

@@ -84,7 +84,9 @@ def _stale_run(steps: list[Step]) -> list[_Repeat]:
         total += repeats[-1].weight
         if total > best:
             best, length = total, index + 1
-        if total < 0 or total < best + 2 * _NEW or best >= 8 * _LOOK:
+        # Whatever is run again after a new edit is a test of that edit.
+        is_new_edit = repeats[-1].weight == _NEW and step.edits and not step.failed
+        if is_new_edit or total < 0 or total < best + 2 * _NEW or best >= 8 * _LOOK:
             break
     return repeats[:length]
 
@@ -96,8 +98,10 @@ def _repeat_of(step: Step, earlier: list[Step]) -> _Repeat:
             best = _Repeat(weight, other)
             if weight == _SAME:
                 break
-    if best.original and best.weight > 0 and (step if step.result else best.original).may_repeat:
-        return _Repeat(_WAITING, best.original)
+    if best.original:
+        cycle = earlier[: earlier.index(best.original) + 1]
+        if any(other.may_repeat for other in cycle):
+            return _Repeat(_WAITING, best.original)
     return best
 
 
@@ -118,7 +122,11 @@ def _likeness(step: Step, other: Step) -> float:
         and _overlap(step.argument_words, other.argument_words) >= _NEAR_ARGUMENTS
         and (unanswered or _overlap(step.result_words, other.result_words) >= _NEAR_RESULTS)
     )
-    return _NEARLY if is_retry else _NEW
+    if not is_retry:
+        return _NEW
+    # Looking up one id after another is a batch, even when none is found.
+    changed = step.argument_words ^ other.argument_words
+    return _WAITING if changed and all(map(str.isdigit, changed)) and not step.edits else _NEARLY
 
 
 def _overlap(first: set[str], second: set[str]) -> float:

@@ -43,7 +43,7 @@ class VariedLoops:
 
     def __init__(self, allowance: Allowance) -> None:
         self._allowance = allowance
-        self._shapes = CycleFinder(min_span=_NOTICE, min_copies=4, window=4096)
+        self._shapes = CycleFinder(min_span=_NOTICE, min_copies=4, window=2048)
         self._counter = Streak()
         self._worn = Streak()
         self._template = Streak()
@@ -65,8 +65,10 @@ class VariedLoops:
         for streak, view in self._views:
             if passage is None or not streak.rising or streak.level < _NOTICE:
                 continue
-            is_listing = view is not _COUNTER and (passage.is_rows or not passage.is_prose)
+            is_listing = view is not _COUNTER and (passage.is_moves or not passage.is_prose)
             look, sure = (_LISTING_LOOK, _LISTING_SURE) if is_listing else (view.look, view.sure)
+            if passage.in_code and not is_listing:
+                look, sure = 2 * look, 2 * sure
             if ending is Ending.BROKE_OFF:
                 look = view.look_broken_off * (1 if passage.is_prose else 2)
             elif ending is Ending.STOPPED and not is_listing:

@@ -61,15 +61,16 @@ def classify(cycle: Cycle, recent: str, in_code: bool) -> Unit:
 
 
 def _is_grid(unit: str) -> bool:
-    rows = max(unit.count("\n"), unit.count("]"), unit.count("\\n"))
-    if len(unit) < 12 or not rows:
+    """Whether `unit` is rows of numbers, or of a few other kinds of cell."""
+    # Twice over, since a unit may begin in the middle of a cell or of an escaped line break.
+    rows = (unit * 2).replace("\\n", "\n")
+    if len(unit) < 12 or not ("\n" in rows or "]" in rows):
         return False
-    unit = unit.replace("\\n", "\n")
-    cells = _CELL.findall(unit)
+    cells = _CELL.findall(rows)[1:-1]
     symbols = {cell for cell in cells if not cell.isdigit()}
     if len(symbols) > 4 or symbols >= set("()"):
         return False
-    return not count_letters(unit) or len(cells) >= 8 or len(set(unit)) <= 5
+    return not any(map(count_letters, symbols)) or len(cells) >= 15 or len(set(unit)) <= 5
 
 
 def bounds_of(cycle: Cycle, recent: str, in_code: bool, allowance: Allowance) -> Bounds:
@@ -79,7 +80,7 @@ def bounds_of(cycle: Cycle, recent: str, in_code: bool, allowance: Allowance) ->
     if unit is Unit.BLANK:
         look, sure = 400 + 3 * period, 800 + 5 * period
     elif unit is Unit.PROSE:
-        look, sure = 440 + 2 * period, 600 + 4 * period
+        look, sure = 2 * period + min(max(1240 - 2 * period, 200), 440), 600 + 4 * period
     elif unit is Unit.RUN:
         look, sure = 900 + 2 * period, 2400 + 4 * period
     elif unit is Unit.DATA:
@@ -93,6 +94,8 @@ def bounds_of(cycle: Cycle, recent: str, in_code: bool, allowance: Allowance) ->
     if unit in (Unit.PROSE, Unit.DATA):
         sure = min(sure, 2 * period + 6000)  # whole pages need fewer copies
     allowed = allowance.copies_of(recent[-period:]) * period * _ALLOWANCE_MARGIN
+    if unit is Unit.PROSE:
+        allowed = max(allowed, 3 * allowance.looping_chars)
     return Bounds(unit, period, look + allowed, sure + 2 * allowed, allowed)
 
 
