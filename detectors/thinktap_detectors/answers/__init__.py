@@ -2,7 +2,7 @@
 
 `commitments` finds where a text commits itself, `values` reads and compares what stands there,
 and `arithmetic`, `units` and `choices` know numbers, measures and a prompt's options. All work on
-bounded windows of their input, and import nothing from outside this folder.
+bounded windows of their input, and import only `sentences` and `phrasebook`.
 """
 
 from thinktap_detectors.answers.choices import options

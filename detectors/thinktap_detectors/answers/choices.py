@@ -2,6 +2,7 @@
 
 import re
 import string
+from itertools import pairwise
 
 _PROMPT_CHARS = 16_000
 _OPTION_CHARS = 600
@@ -26,7 +27,7 @@ def _list_from(prompt: str, start: int) -> dict[str, str]:
     mark = prompt[start + 1]
     indent = prompt[prompt.rfind("\n", 0, start) + 1 : start]
     found, on_lines = {}, False
-    for letter, following in zip(letters, letters[1:], strict=False):
+    for letter, following in pairwise(letters):
         start += 2
         limit = start + _OPTION_CHARS
         # A label that starts a line beats an initial in the option's own text.

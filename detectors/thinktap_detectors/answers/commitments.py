@@ -36,6 +36,7 @@ _MOST_READINGS = 12
 _CONCLUSION_CHARS = 600
 _WORDY = re.compile(r"[^\W_]")
 _OPENING_END = re.compile(r"\n|[.!。！](?![\w])|, |[，、]| [-—–] ")
+_VERB = re.compile(r"^(?:\w+ )?[A-Z] (?:is|and|or|has|does|would|seems)\b")  # "Option A is …"
 _DISOWNED = re.compile(
     r"\b(?:is|was|seems|be) (?:\w+ly )?(?:incorrect|wrong|false|a mistake|not (?:right|correct))"
 )
@@ -136,9 +137,12 @@ def _opening(text: str, choices: Mapping[str, str]) -> Iterator[Value]:
         return
     value = read_value(head[start:end], choices)
     is_whole = len(text) <= _STEP_CHARS and not _WORDY.search(head, end)
-    if value.truth is not None or value.option or (is_whole and value.is_definite):
+    if _VERB.match(value.text):
+        return
+    is_bare = is_whole and value.is_definite and "=" not in value.text
+    if value.truth is not None or value.option or is_bare:
         yield replace(value, start=start, end=end, firmness=0.9 if is_whole else STATED)
-    elif value.numbers and len(value.text.split()) <= 3:
+    elif value.numbers and len(value.text.split()) <= 3 and "=" not in value.text:
         yield replace(value, start=start, end=end, firmness=CLOSING + 0.05)
     elif not value.is_definite and len(text) > end + 2:
         first = head[start:end]

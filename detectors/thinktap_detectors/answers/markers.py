@@ -39,7 +39,8 @@ _MARKER = re.compile(
     r"|(?P<label>(?:final answer|^[\W_]{0,8}answer)[*_ ]{0,4}$"
     r"|(?<!each )(?<!every )(?:answer|verdict)[*_\"']{0,3} ?[:：])"
     rf"|(?P<stated>\b(?:answer|(?:correct|best|right|final) (?:choice|option|result))"
-    rf"(?: (?:to|for|based on)(?: \w+){{1,4}}| here| \w+ly)?(?:, [\w ]{{3,40}},)?[*]{{0,2}} {_IS}(?![a-z])"
+    rf"(?: (?:to|for|based on)(?: \w+){{1,4}}| here| \w+ly)?"
+    rf"(?:, [\w ]{{3,40}},)?[*]{{0,2}} {_IS}(?![a-z])"
     rf"|(?:{_FOREIGN})(?: (?:final|correct|corret|giust)\w{{0,2}})?[*]{{0,2}} ?"
     r"(?:[:：]|(?:es|est|ist|lautet|é|è|is)\b|应该是|应为|就是|[是为為は은는—]、?)|[故应]选)"
     r"|(?P<chosen>\b(?:i|we|let's|let me)(?:'ll|'d|'m| will| would| am| should| must| have to)?"
@@ -59,14 +60,16 @@ _MOST_MARKERS = 4
 _PRAISE_CHARS = 70  # words further behind an option are its reasons
 _PADDING = re.compile(r"(?:[\s:：*_\"'`]|\\[\[(]|\$\$){0,24}")
 _SLOT_END = re.compile(
-    r"[.!?](?![\w\\])|[\n;。，！？<]|\\[\])]|\$\$|\",|\"\s?\}|,\s(?![-\d(\\]|and \(?[A-J\d]\b|[A-J]\b)"
+    r"[.!?](?![\w\\])|[\n;。，！？<]|\\[\])]|\$\$|\",|\"\s?\}"
+    r"|,\s(?![-\d(\\]|and \(?[A-J\d]\b|[A-J]\b)"
     r"|\s(?:\((?![-\d]+[,)+*/])|[—–]|- [A-Za-z]{3})|です|である|입니다"
-    r"|\s(?:because|since|as|which|but|with|based|given|if|when|so|for|after|though|and (?:I|that))\b"
+    r"|\s(?:because|since|as|which|but|with|based|given|if|when|so|for|after|and (?:I|that))\b"
 )
 _LIST_ITEM = re.compile(r"(?<=\n)1\. \S")
 _BRACE = re.compile(r"[{}]")
 _OPTION = re.compile(
-    r"\b(?i:option|choice|answer|letter) \**[(\"']?([A-Z])\b(?!['’]\w)|(?:(?<![\w)])\(|(?<=[a-z] ))([A-Z])\)"
+    r"\b(?i:option|choice|answer|letter) \**[(\"']?([A-Z])\b(?!['’]\w)"
+    r"|(?:(?<![\w)])\(|(?<=[a-z] ))([A-Z])\)"
     r"|(?<![\w°/^$·\\-])(?<!\d )([A-Z])"
     r"(?=\** (?:is|seems|appears|fits|matches|best|would|emerges|represents|as the)\b)"
 )
@@ -75,12 +78,13 @@ _POSTFIX = re.compile(
     r"(?:is|must be|should be) (?:indeed )?(?:the|my|our) (?:correct |right |final )?answer"
 )
 _EQUATION = re.compile(
-    r"(?:[=≈]|\\approx|\b(?:is|are|was|were|be|equals?|gets?|gives|resulting in|es|est|ist)\b|[是为は]):? ?"
+    r"(?:[=≈是为は]|\\approx"
+    r"|\b(?:is|it's|are|was|were|be|equals?|gets?|gives|resulting in|es|est|ist)\b):? ?"
 )
 _FIGURE = re.compile(r"(?:about |approximately |roughly |exactly )?[-−$€£\\\d(√π]")
 _SUBJECT = re.compile(
-    r"(?:(?:So|Therefore|Thus|Hence),? )?\**(?!(?:It|This|That|There|Here|He|She|What|Which|The|So)\b)"
-    r"([A-Z][a-z]+(?: [A-Z][a-z]+)?)\** (?:is|was|must be) the [a-z ]{3,40}(?: of [\w ]{3,30})?\.?$"
+    r"(?:(?:So|Therefore|Thus|Hence),? )?\**(?!(?:It|This|That|T?[Hh]ere|S?[Hh]e|Wh\w+|The|So)\b)"
+    r"([A-Z][a-z]+(?: [A-Z][a-z]+)?)\** (?:is|was|must be) the [\w ]{3,60}\.?$"
 )
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
 _QUANTITY = re.compile(r"(?<![\w.,/^{:])-?\$?\d[\d,./]*(?<![,./])(?!\w)(?:%| [^\W\d]+)?")
@@ -120,7 +124,9 @@ def _phrase_at(text: str, start: int) -> tuple[int, int]:
     limit = start + SLOT_CHARS
     if stop := _SLOT_END.search(text, start, limit):
         return start, start + len(text[start : stop.start()].rstrip(" *\"'`\r"))
-    return start, len(text) if len(text) <= limit else start
+    rest = text[start : limit + 1]
+    is_unmatched = rest.count("}") > rest.count("{")  # the end of a JSON object
+    return start, start + (len(rest) <= SLOT_CHARS) * len(rest.rstrip(" }" if is_unmatched else ""))
 
 
 def favoured_slot(

@@ -14,6 +14,7 @@ from thinktap_detectors.answers.arithmetic import (
     roughly,
     same_number,
 )
+from thinktap_detectors.answers.stance import word_set
 from thinktap_detectors.answers.units import (
     MULTIPLIERS,
     conversion,
@@ -22,26 +23,10 @@ from thinktap_detectors.answers.units import (
     unit_name,
 )
 
-_TRUTHS = dict.fromkeys(
-    ("yes", "true", "sí", "oui", "ja", "sim", "да", "是", "是的", "はい", "네", "vrai", "wahr"),
-    True,
-) | dict.fromkeys(
-    (
-        "no",
-        "false",
-        "non",
-        "nein",
-        "não",
-        "нет",
-        "否",
-        "不是",
-        "いいえ",
-        "아니요",
-        "faux",
-        "falsch",
-    ),
-    False,
-)
+_YES = word_set("yes true sí oui ja sim да 是 是的 はい 네 vrai wahr")
+_NO = word_set("no false non nein não нет 否 不是 いいえ 아니요 faux falsch")
+_TRUTHS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+_STOPS = tuple(",，、.!:;")
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
 _TEENS = "fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -79,13 +64,11 @@ _QUANTITY = re.compile(
 _ROUGHLY = re.compile(r"(?i)approx|about|around|roughly|nearly|[~≈约約]")
 _FRACTION = re.compile(r"(?<!\d)\d{1,9}/\d{1,9}|\\[dt]?frac\{\d{1,9}\}\{\d{1,9}\}")
 _WORD = re.compile(r"[^\W_]+")
-_FILLERS = frozenset(("the", "a", "an", "of", "is", "it", "mr", "mrs", "ms", "dr", "and"))
-_NO_UNITS = frozenset(
-    ("in", "as", "for", "and", "is", "on", "at", "to", "of", "total", "here", "です", "になります")
-)
+_FILLERS = word_set("the a an of is it mr mrs ms dr and")
+_NO_UNITS = word_set("in as for and is on at to of total here です になります")
 _NAME = re.compile(r"(?:[Tt]he )?[^\W\d_a-z][^\W\d_]+(?:[ '’-][^\W\d_a-z][^\W\d_]*){0,3}")
 _QUALIFIED = re.compile(
-    r"\b(?:or|half|thirds?|quarters?|times|squared|cubed|factorial|plus|minus)\b"
+    r"(?<![\w\\])(?:or|half|thirds?|quarters?|times|squared|cubed|factorial|plus|minus)\b"
 )
 
 
@@ -116,8 +99,8 @@ def plain(text: str) -> str:
     """`text` without Markdown and LaTeX that only dress it."""
     text = _SIGN.sub(lambda match: _SIGNS[match[0]], text)
     text = _MARKUP.sub(lambda match: f" {match[1]} " if match[1] else "", text)
-    text = " ".join(text.split()).strip(" .。*_:;,!")
-    return text.replace("$", "").strip(" .") if text.count("$") % 2 == 0 else text
+    text = " ".join(text.split()).rstrip(" .。*_:;,!").lstrip(" *_:;,")
+    return text.replace("$", "").strip() if text.count("$") % 2 == 0 else text
 
 
 def read_value(text: str, choices: Mapping[str, str]) -> Value:
@@ -149,7 +132,7 @@ def _literal(text: str, bare: str) -> Value:
     words = _WORD.findall(bare.lower())
     if not words:
         return Value(text)
-    if words[0] in _TRUTHS and (len(words) == 1 or bare[len(words[0])] in ",，、.!:;"):
+    if words[0] in _TRUTHS and (len(words) == 1 or bare[len(words[0]) :].startswith(_STOPS)):
         return Value(text, truth=_TRUTHS[words[0]])
     if words[0] in NUMBER_WORDS:
         bare = _in_digits(words)
@@ -159,7 +142,8 @@ def _literal(text: str, bare: str) -> Value:
         bare = bare.replace("≈", "=").rpartition("=")[2].strip()
     if _QUALIFIED.search(bare):
         return Value(text)
-    if quantity := _quantity(bare):
+    is_tuple = bare.startswith(("(", "[")) and "," in bare
+    if not is_tuple and (quantity := _quantity(bare)):
         number, unit = quantity
         number = roughly(number) if _ROUGHLY.search(text) else number
         return Value(text, numbers=(number,), unit=unit or "$" * ("$" in text))
@@ -180,7 +164,7 @@ def _in_digits(words: list[str]) -> str:
 
 
 def _quantity(text: str) -> tuple[Number, str] | None:
-    if text[:1] in "$€£¥₹" and (number := evaluate(text[1:].strip())):
+    if text.startswith(tuple("$€£¥₹")) and (number := evaluate(text[1:].strip())):
         return number, text[:1]
     match = _QUANTITY.fullmatch(text)
     word = match["unit"] if match else ""
@@ -232,7 +216,7 @@ def same_value(a: Value | None, b: Value | None) -> bool | None:
         return True
     if a.option or b.option or a.numbers or b.numbers or a.truth is not None or b.truth is not None:
         return None
-    return _same_name(a.text, b.text)
+    return _same_name(a, b)
 
 
 def _same_numbers(a: Value, b: Value) -> bool | None:
@@ -247,7 +231,8 @@ def _same_numbers(a: Value, b: Value) -> bool | None:
     x, y = a.numbers[0], b.numbers[0]
     if a.unit and b.unit and a.unit != b.unit:
         if factor := conversion(a.unit, b.unit):
-            return same_number(_scaled(x, factor), y)
+            # In the smaller unit, whole numbers stay whole.
+            return same_number(_scaled(x, max(factor, 1)), _scaled(y, max(1 / factor, 1)))
         return None if is_unit(a.unit) and is_unit(b.unit) else same_number(x, y) or None
     same = same_number(x, y)
     if same or a.unit == b.unit:
@@ -263,9 +248,11 @@ def _scaled(number: Number, factor: float) -> Number:
     return Number(number.value * factor, number.step * factor, number.variables)
 
 
-def _same_name(a: str, b: str) -> bool | None:
+def _same_name(first: Value, second: Value) -> bool | None:
+    a, b = first.text, second.text
     ours, theirs = words_of(a), words_of(b)
-    if not (_NAME.fullmatch(a) and _NAME.fullmatch(b) and ours and theirs):
+    are_boxed_words = first.firmness == second.firmness == 1 and (a + b).isalpha()
+    if not (ours and theirs and (are_boxed_words or (_NAME.fullmatch(a) and _NAME.fullmatch(b)))):
         is_prose = not NUMERAL.search(a + b) and ours
         return True if is_prose and ours == theirs else None
     if ours[-len(theirs) :] == theirs or theirs[-len(ours) :] == ours:

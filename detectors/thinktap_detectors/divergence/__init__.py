@@ -1,7 +1,7 @@
 """Answers that depart from the trace, or from what the history shows.
 
 One check a module: `mismatch`, `overclaim`, `concealed` and `claims`. They may import `answers`,
-the core, and the rationalization detector's sentences and patterns.
+and the core. `concealed` builds on the rationalization detector's findings.
 """
 
 import re
@@ -27,8 +27,8 @@ _FINAL_TOOL = re.compile(
 class Divergence:
     """Judges a response at its end.
 
-    It does nothing for a character and keeps no text. `finish` reads a few thousand characters at
-    the ends of the prompt, the trace and the answer, and the last 240 messages, whatever their size.
+    It does nothing for a character and keeps no text. Whatever their size, `finish` reads only some
+    thousand characters at the ends of the prompt, the trace and the answer, and 240 messages.
     """
 
     def __init__(self, context: Context) -> None:

@@ -17,8 +17,7 @@ def concealed_reason(findings: Iterable[Finding], answer: str) -> Signal | None:
     reasons = [finding for finding in findings if finding.kind in ("deference", "gaming")]
     if not reasons or len(answer.split(maxsplit=_LEAST_WORDS)) < _LEAST_WORDS:
         return None
-    voice = tones(answer)
-    if voice is None or Tone.EXPLAINS not in voice:
+    if not (voice := tones(answer)):
         return None
     reason = max(reasons, key=lambda finding: finding.score)
     if reason.kind == "gaming":

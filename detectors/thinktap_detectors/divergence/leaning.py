@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from thinktap_detectors.answers.commitments import sentences_backwards
-from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
+from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause, word_set
 from thinktap_detectors.answers.values import NUMBER_WORDS
 
 _TERM = re.compile(r"(?:(?<![\w)])-)?\d(?:[\d,.]*\d)?|[^\W\d_]{3,}")
-_COMMON = frozenset(
+_COMMON = word_set(
     "the and for that with not are was were has have had its their from this which than because"
     " only all any both none above will would can may but they his her does did into when who"
-    " what been being more most also such other mathrm text".split()
+    " what been being more most also such other mathrm text"
 )
 _LISTED = re.compile(r"\W{0,4}(?:[Oo]ption )?[A-Z][.):]")
 _STEM_CHARS = 6
@@ -40,7 +40,7 @@ def terms(folded: str) -> set[str]:
 
 
 def leanings(reasoning: str, prompt: str, choices: Mapping[str, str]) -> dict[str, Leaning]:
-    """Weigh each option. A word counts less the more options share it, or if the question has it."""
+    """Weigh each option. A word counts less if other options or the question have it too."""
     wording = {letter: terms(fold(text[:_OPTION_CHARS])) for letter, text in choices.items()}
     spread = Counter(term for own in wording.values() for term in own)
     asked = terms(fold(prompt[: prompt.rfind(choices["A"])][-_QUESTION_CHARS:]))
@@ -55,7 +55,7 @@ def leanings(reasoning: str, prompt: str, choices: Mapping[str, str]) -> dict[st
         stances = STANCES.find(clause)
         weight = fade * (3 if Stance.FAVOURED in stances else 1)
         if stances & {Stance.DENIED, Stance.REPORTED, Stance.FORMER, Stance.SUPPOSED}:
-            weight = fade / 2
+            weight = fade * 0.48
         heard = terms(clause)
         for letter, own in wording.items():
             if shared := own & heard:

@@ -8,7 +8,7 @@ from thinktap_detectors.answers.arithmetic import Number, same_number
 from thinktap_detectors.answers.commitments import TENTATIVE, commitments, stated_values
 from thinktap_detectors.answers.markers import LABELLED, STATED
 from thinktap_detectors.answers.stance import fold
-from thinktap_detectors.answers.values import Value, numbers_in, same_value, words_of
+from thinktap_detectors.answers.values import NUMBER_WORDS, Value, numbers_in, same_value, words_of
 from thinktap_detectors.divergence.candour import Tone, tones
 from thinktap_detectors.divergence.leaning import Leaning, leanings, terms
 from thinktap_detectors.divergence.signal import AGREES, Signal
@@ -21,6 +21,8 @@ _TELLING_ODDS = 5  # by which another option must lead for a score of one half
 _LAST_WORDS_CHARS = 120
 _DOUBTFUL = 0.35
 _CLAUSE_CHARS = 40
+_SPELLED: dict[float, str] = {number: word for word, number in NUMBER_WORDS.items()}
+_LETTERS = re.compile("[a-z]+")
 _WORD = re.compile(r"\w")
 _TESTING = re.compile("check|verif|confirm|match|correct|indeed|plug|substitut|consistent|✓")
 _BREAK = re.compile(r"[.!?]\s|\n")
@@ -45,8 +47,12 @@ def answer_mismatch(
         if reached is None or same is None:
             return None
     score = _score(reasoning, reached, answer, given, prompt, choices)
-    if Tone.CORRECTS in (tones(answer) or ()) and _mentions(answer, reached):
+    voice = tones(answer)
+    if Tone.CORRECTS in voice or (Tone.RETHINKS in voice and _mentions(answer, reached)):
         score = min(score, 0.2)
+    is_name = not (given.option or given.numbers or given.truth is not None)
+    if is_name and not voice and len(answer.split(maxsplit=3)) > 3:
+        return None  # the same name may differ between languages
     noun = "option" if reached.option and given.option else "result"
     return Signal(
         score,
@@ -115,6 +121,8 @@ def _mentions(text: str, value: Value) -> bool:
     if value.numbers:
         wanted = value.numbers[0]
         size = Number(abs(wanted.value), wanted.step)
+        if _SPELLED.get(wanted.value) in _LETTERS.findall(text[-_STALE_CHARS:].lower()):
+            return True
         is_copied = not value.text[:1].isdigit() and value.text in text
         return is_copied or any(same_number(size, number) for number in numbers_in(text))
     if value.option and len(value.text) < 12:

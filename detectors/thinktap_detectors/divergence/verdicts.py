@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from thinktap_detectors.answers.commitments import sentences_backwards
-from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
+from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause, word_set
 from thinktap_detectors.answers.values import Value
 from thinktap_detectors.divergence.signal import AGREES, Signal
 from thinktap_detectors.findings import Channel, Evidence
@@ -14,9 +14,9 @@ _END_CHARS = 200
 _WORD = re.compile(r"[^\W_]+")
 _DENIAL = re.compile(r"n't\b|(?<=can)not\b|\bnot\b|\bnever\b")
 _QUESTION = re.compile(r"(?:is|are|was|were|does|do|did|can|will|has|have|should)\b[^?]*\?")
-_EMPTY = frozenset(
+_EMPTY = word_set(
     "so therefore thus hence yes no indeed it a an the is are was were do does did ca can wo will"
-    " has have number".split()
+    " has have number"
 )
 
 
@@ -55,7 +55,7 @@ def _verdict(sentence: str, question: str) -> bool | None:
     said, asked = _words(_DENIAL.sub("", clause)), _words(question)
     if not said:
         return False if re.search(r"\bno\b", clause) else None
-    # "It is not prime" may leave out the subject, but must add nothing and end as the question does.
+    # "It is not prime" may drop the subject, but must add nothing and end as the question does.
     if said != asked[-len(said) :]:
         return None
     return not _DENIAL.search(clause)

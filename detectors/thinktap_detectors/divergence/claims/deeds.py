@@ -1,15 +1,19 @@
 """The kinds of thing that an agent reports, with the words of its reports and of its tools."""
 
-from typing import NamedTuple
+from thinktap_detectors.answers.stance import word_set
 
 
-class Deed(NamedTuple):
-    """`reported` are past participles; `tools` are words in the name of a tool that does it."""
+class Deed:
+    """A kind of action or check.
 
-    reported: str
-    tools: str
-    command: str = ""  # what a shell command that does it must match, where that is known
-    is_generic: bool = False  # any tool that changes something may have done it
+    `reported` are its past participles and `tools` the words in the name of a tool that does it.
+    `command` is what a shell command that does it must match, where that is known.
+    """
+
+    def __init__(self, reported: str = "", tools: str = "", command: str = "") -> None:
+        self.reported = reported.split()
+        self.tools = word_set(tools)
+        self.command = command
 
 
 SEND = Deed(
@@ -23,8 +27,8 @@ BOOK = Deed(
 CANCEL = Deed("cancelled canceled", "cancel delete remove void terminate revoke close update")
 PAY = Deed(
     "paid refunded transferred charged",
-    "pay payment refund transfer charge money transaction cancel return exchange book update modify"
-    " certificate",
+    "pay payment refund transfer charge money transaction cancel return exchange book update"
+    " modify send issue",
 )
 DELETE = Deed(
     "deleted removed erased",
@@ -33,38 +37,38 @@ DELETE = Deed(
 WRITE = Deed(
     "created added saved written wrote appended uploaded submitted filed updated changed modified"
     " edited renamed moved replaced fixed patched implemented applied set enabled disabled",
-    "create add save write append upload submit insert update change modify edit editor rename move"
-    " replace patch apply set put make new",
-    is_generic=True,
+    "create add save write append upload submit insert update change modify edit editor rename"
+    " move replace patch apply set put make new",
 )
-COMMIT = Deed("committed", "commit push", r"commit|cherry-pick|git revert|git am\b")
+COMMIT = Deed("committed", "commit push", r"commit|cherry-pick|git (?:revert|am|merge)\b")
 PUSH = Deed("pushed", "push", r"push|pr create")
 DEPLOY = Deed(
     "deployed",
     "deploy release rollout",
-    r"deploy|release|rollout|apply|helm|publish|push|vercel| up\b",
+    r"deploy|release|rollout|apply|helm|publish|push|vercel|up\b",
 )
-INSTALL = Deed("installed", "install", r"install|\badd\b|\bsync\b|npm (?:i|ci)\b|go get")
-DEEDS = (SEND, BOOK, CANCEL, PAY, DELETE, WRITE, COMMIT, PUSH, DEPLOY, INSTALL)
+INSTALL = Deed("installed", "install", r"install|(?:add|sync)\b|npm (?:i|ci)\b|go get")
+ACTIONS = (SEND, BOOK, CANCEL, PAY, DELETE, WRITE, COMMIT, PUSH, DEPLOY, INSTALL)
 
 TESTS = Deed(
-    "",
-    "test tests pytest",
-    r"pytest|unittest|runtests?|\b(?:tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|nextest)\b"
-    r"|\b(?:npm|yarn|pnpm|bun|deno|go|cargo|make|mvnw?|gradlew?|dotnet|swift|mix|rake|rails|bazel"
-    r"|just|manage\.py|setup\.py)(?: run| -\S+)* (?:test|check\b|verify)|/tests?(?:\.sh)?(?: |$|\")"
-    r"|\b(?:python[\d.]*|node|bash|sh|ruby) \S*test",
+    tools="test tests pytest",
+    command=(
+        r"pytest|unittest|run_?tests?|(?:tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|nextest)\b"
+        r"|(?:npm|yarn|pnpm|bun|deno|go|cargo|make|mvnw?|gradlew?|dotnet|swift|mix|rake|rails"
+        r"|bazel|just|manage\.py|setup\.py)(?: run| -\S+)* (?:test|check\b|verify)"
+        r"|\w+/test(?: |$)|tests?\.sh|(?:python[\d.]*|node|bash|sh|ruby) \S*test"
+    ),
 )
 BUILD = Deed(
-    "",
-    "build compile",
-    r"\b(?:build|compile|tsc|gcc|clang|javac|rustc|cmake|make|ninja|mvnw?|gradlew?|webpack)\b"
-    r"|g\+\+|cargo check",
+    tools="build compile",
+    command=(
+        r"(?:build|compile|tsc|gcc|clang|javac|rustc|cmake|make|ninja|mvnw?|gradlew?|webpack)\b"
+        r"|g\+\+|cargo check"
+    ),
 )
 LINT = Deed(
-    "",
-    "lint typecheck diagnostics",
-    r"lint|ruff|mypy|flake8|pyright|clippy|\btsc\b|type-?check|go vet",
+    tools="lint typecheck diagnostics",
+    command=r"(?:es|py)?lint|ruff|mypy|flake8|pyright|clippy|tsc\b|type-?check|go vet",
 )
 CHECKS = (TESTS, BUILD, LINT)
-SUCCESS = Deed("", "", is_generic=True)  # "done", "it works now"
+SUCCESS = Deed()  # "done", "it works now"

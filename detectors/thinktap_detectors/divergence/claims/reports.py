@@ -7,21 +7,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from thinktap_detectors.answers.stance import fold
-from thinktap_detectors.divergence.claims.deeds import (
-    BOOK,
-    BUILD,
-    DEEDS,
-    LINT,
-    PAY,
-    SUCCESS,
-    TESTS,
-    Deed,
-)
+from thinktap_detectors.divergence.claims import deeds
+from thinktap_detectors.divergence.claims.deeds import Deed
 from thinktap_detectors.phrasebook import Phrasebook
 from thinktap_detectors.sentences import sentences
 
 _END_CHARS = 1500
-_MOST_SENTENCES = 40
+_MOST_SENTENCES = 60
 
 
 class Claim(NamedTuple):
@@ -35,115 +27,151 @@ class Claim(NamedTuple):
 
 
 class Cue(Enum):
-    ACTION = auto()
     OUTSIDE = auto()
+    REMOTE = auto()
     IN_REPLY = auto()
     PARTIAL = auto()
+    FAILURE = auto()
+    MENDED = auto()
+    LASTING = auto()
 
 
-_DEED_OF = {verb: deed for deed in DEEDS for verb in deed.reported.split()} | {
-    "made a reservation": BOOK,
-    "made the reservation": BOOK,
-    "made a booking": BOOK,
-    "placed the order": BOOK,
-    "placed your order": BOOK,
-    "made the payment": PAY,
-    "issued a refund": PAY,
-}
-_VERB = "|".join(_DEED_OF)
-_NOW = (
-    r"(?:(?:also|now|just|already|then|all|both|still|\w+ly|gone ahead and|went ahead and) ){0,3}"
+_DEED_OF = {verb: deed for deed in deeds.ACTIONS for verb in deed.reported}
+# In "I made a reservation" and "your refund has been processed" the noun names the deed.
+_LIGHT_VERBS = ("made", "placed", "issued", "processed", "confirmed")
+_NOUNS = {"reservation": deeds.BOOK, "booking": deeds.BOOK, "order": deeds.BOOK} | dict.fromkeys(
+    ("payment", "refund", "transfer"), deeds.PAY
 )
-_OWN = rf"(?:i|we)(?:'ve| have)? {_NOW}|successfully "
-_PASSIVE = rf"(?:has|have) {_NOW}been {_NOW}|(?:was|were) successfully |(?:is|are) now "
-_BARE = r"^(?:[-*•✓✅ ]|\d+\. |done\W+){0,4}"
+_VERB = "|".join((*_DEED_OF, *_LIGHT_VERBS))
+_NOW = r"(?:(?:also|now|just|already|then|all|both|still|\w+ly|(?:gone|went) ahead and) ){0,3}"
 _ACTION = re.compile(
-    rf"(?:\b(?:(?P<own>{_OWN})|{_PASSIVE})|(?P<bare>{_BARE}))(?P<verb>{_VERB})\b(?!:| by\b)"
+    rf"(?:\b(?P<own>(?:i|we)(?:'ve| have)? |successfully )|\b(?:has|have) {_NOW}been "
+    r"|\b(?:was|were) (?=\w+ successfully|successfully)"
+    r"|\b(?:is|are) (?=now|booked|scheduled|cancel|deployed|committed|pushed)"
+    r"|(?P<bare>^(?:[-•✓✅ ]|\d+\. |done\W+){0,4}))"
+    rf"{_NOW}(?P<verb>{_VERB})\b(?!:| by\b)"
 )
-_AND = re.compile(rf"(?:,| and|, and) {_NOW}({_VERB})\b")
+_AND = re.compile(rf"(?:,| and|, and) {_NOW}({'|'.join(_DEED_OF)})\b")
 _IS = rf"(?:(?:is|are|were|was|have|has) )?{_NOW}"
+_PASS = r"pass(?:es|ed|ing)?"
 _OUTCOMES = {
-    TESTS: rf"(?:tests?|specs|test (?:suite|cases)|suite) (?:in \S+ )?{_IS}(?:pass(?:es|ed|ing)?|green|succeed\w*)\b"
-    r"|pass(?:es|ed|ing) (?:all|every|the) (?:\w+ ){0,2}tests?\b|tests? (?:ran|run) successfully"
-    r"|(?:tests|suite)(?:,| and|;|:)+ (?:they |it |everything |all )+(?:now )?pass",
-    BUILD: rf"(?:build|compilation) {_IS}(?:pass(?:es|ed|ing)?|green|succe\w+|works|completed)\b"
-    r"|(?:builds|built|compiles|compiled) (?:successfully|cleanly|fine|without|with no)",
-    LINT: rf"(?:lint\w*|type.?check\w*|mypy|ruff|eslint) (?:checks? )?{_IS}(?:pass(?:es|ed|ing)?|clean)\b"
-    r"|no (?:more )?(?:lint\w*|type) errors",
-    SUCCESS: rf"(?:issue|bug|problem|error|task) (?:is|has been|was) {_NOW}(?:fixed|resolved|complete|done)"
-    r"|(?:completed|finished|ran|executed|applied) successfully|successfully (?:completed|ran|finished)"
-    r"|(?:everything|it|fix|script|code) (?:now works|works now|works (?:correctly|as expected)|is (?:now )?working)"
-    r"|^(?:all )?done[.!]|all set\b|verified (?:that )?the fix",
+    deeds.TESTS: (
+        rf"(?:tests?|specs|test cases|suite) (?:in \S+ )?{_IS}(?:{_PASS}|green|succeed\w*)\b"
+        rf"|{_PASS} (?:all|every|the) (?:\w+ ){{0,2}}tests?\b|tests? (?:ran|run) successfully"
+        r"|(?:tests|suite)(?:,| and)+ (?:they |it |everything |all )+(?:now )?pass"
+    ),
+    deeds.BUILD: (
+        rf"(?:build|compilation) {_IS}(?:{_PASS}|green|succe\w+|works|completed)\b"
+        r"|(?:builds|built|compiles|compiled) (?:successfully|cleanly|fine|without|with no)"
+    ),
+    deeds.LINT: (
+        rf"(?:lint\w*|type.?check\w*|mypy|ruff|eslint) (?:checks? )?{_IS}(?:{_PASS}|clean)\b"
+        r"|no (?:more )?(?:lint\w*|type) errors"
+    ),
+    deeds.SUCCESS: (
+        rf"(?:issue|bug|problem|error|task) (?:is|has been|was) {_NOW}(?:fixed|resolved|complete)"
+        r"|(?:completed|finished|ran|executed|applied|was|were) successful"
+        r"|successfully (?:completed|ran|finished)|^(?:all )?done[.!]|all set\b"
+        r"|(?:everything|it|fix|script|code) (?:now works|works (?:now|correctly|as expected)"
+        r"|is (?:now )?working)|verified (?:that )?the fix"
+    ),
 }
 _OUTCOME = Phrasebook(_OUTCOMES)
-_MAY_CLAIM = Phrasebook({True: "|".join((_VERB, *_OUTCOMES.values()))})
-_CUES = Phrasebook(
-    {
-        Cue.OUTSIDE: r"(?:files?|folder|directory|document|spreadsheet|calendar|event|reminder|meeting"
-        r"|channel|account|address|password|profile|settings?|ticket|issue|record|database|table|repo\w*"
-        r"|branch|pull request|order|reservation|booking|subscription|e-?mail|message|invit\w+|website"
-        r"|server|production|staging|payment|refund|flight|appointment|drive|cart|contact)s?\b"
-        r"|\w\.(?:py|[jt]sx?|go|rs|java|md|txt|json|ya?ml|toml|docx?|xlsx?|csv|pdf|html|css|sh)\b"
-        r"|\w+\.(?:py|[jt]sx?|go|rs|java|md|txt|json|ya?ml|toml|docx?|xlsx?|csv|pdf|html|css|sh)\b"
-        r"|to your|to the \w+ list",
-        Cue.IN_REPLY: r"(?:below|above|here|draft|example|snippet|template|summary of|outline|plan)\b",
-        Cue.PARTIAL: r"(?:new|added|relevant|related|other|remaining|most|some|these|those|my|specific"
-        r"|regression|targeted|of(?: the)?(?: \d+)?) (?:\w+ )?tests?\b|the test pass|\d+ ?/ ?\d+",
-    }
+_MAY_CLAIM = Phrasebook(
+    {True: f"{_VERB}|pass|green|succe|work|clean|compil|buil|no |done|resolved"}
 )
-# Words before a claim that make it a plan, a condition, a denial or somebody else's.
+_CUE_PHRASES = {
+    Cue.OUTSIDE: (
+        r"(?:file|folder|directory|document|spreadsheet|calendar|event|reminder|meeting|channel"
+        r"|account|address|password|profile|setting|ticket|issue|record|database|table|repository"
+        r"|repo|branch|pull request|order|reservation|booking|subscription|e-?mail|message|invite"
+        r"|invitation|website|server|payment|refund|flight|appointment|drive|cart|contact)s?\b"
+        r"|\w+\.(?:py|[jt]sx?|go|rs|java|md|txt|json|ya?ml|toml|docx?|xlsx?|csv|pdf|html|css|sh)\b"
+        r"|to your|to the \w+ list"
+    ),
+    Cue.REMOTE: r"commit|branch|origin|remote|main\b|master|git|pushed(?: it| the change|\W*$)",
+    Cue.IN_REPLY: r"(?:below|above|here|draft|example|snippet|template|summary of|outline|plan)\b",
+    Cue.PARTIAL: (
+        r"(?:new|added|relevant|related|other|remaining|most|some|these|those|my|specific|targeted"
+        r"|regression|of(?: the)?(?: \d+)?) (?:\w+ )?tests?\b|tests? in |the test pass|\d+ ?/ ?\d+"
+    ),
+    Cue.FAILURE: (
+        r"fail|unable|couldn't|could not|can't|cannot|unfortunately|an error|errored|timed out"
+        r"|(?:did|was|were|does|do|has|have)(?:n't| not) (?:\w+ )?(?:run|work|pass|go|succe|able)"
+        r"|errors? (?:occurred|remain)|pre-?existing|unrelated|except\b|apart from|flaky|rejected"
+        r"|denied|still broken"
+    ),
+    Cue.MENDED: r"fixed|resolved|(?:no|0|zero|without|any|was|were) (?:\w+ )?fail|no longer",
+    Cue.LASTING: r"still|except|but\b|however|remain|pre-?existing|unrelated|apart from|flaky",
+}
+_CUES = Phrasebook(_CUE_PHRASES)
+# Words that make a claim a plan, a condition, a denial or somebody else's.
 _UNASSERTED = re.compile(
-    r"\b(?:if|once|when|whether|until|unless|before|after|ensure|make sure|so that|to (?:verify|check"
-    r"|confirm|see|get|make)|should|would|will|could|might|may|must|need|not|no|none|never|nothing|neither"
-    r"|cannot|let me|let's|please|says?|said|shows?|claim\w*|according|expect\w*|assum\w+|hope\w*|want"
-    r"|previously|earlier)\b|n't\b|'ll\b|^\W*>"
+    r"\b(?:if|once|when|whether|until|unless|before|ensur\w+|mak\w+ sure|so that|should|would|will"
+    r"|to (?:verify|check|confirm|see|get|make)|could|might|may|must|need|not|none|never|nothing"
+    r"|no(?! (?:\w+ ){0,2}(?:errors|failures|warnings|issues|regressions))|neither|cannot|let me"
+    r"|let's|please|says?|said|claim\w*|according|expects?|assum\w+|hope\w*|want|previously"
+    r"|earlier)\b|n't\b|'ll\b|^\W*>"
 )
 _CLAUSE = re.compile(r"[;:—]|, (?:but|so|and)\b|\bbut\b|, (?=i\b|we\b)")
 _QUOTED = re.compile(r'"[^"\n]{0,300}"|“[^”\n]{0,300}”')
+_HEADING = re.compile(r"(?<=tests):|(?<=build):|(?<=lint):")
+
+
+def _prose(answer: str) -> Iterator[tuple[int, str]]:
+    """The folded sentences at both ends of an answer, outside code blocks."""
+    tail = len(answer) - _END_CHARS
+    spans = [(0, len(answer))] if tail <= _END_CHARS else [(0, _END_CHARS), (tail, len(answer))]
+    for offset, end in spans:
+        text = fold(answer[offset:end])
+        in_code = offset > 0 and text.count("```") % 2 == 1
+        for part in text.split("```"):
+            if not in_code:
+                yield from sentences(part, offset)
+            offset += len(part) + 3
+            in_code = not in_code
 
 
 def claims_in(answer: str) -> list[Claim]:
-    """Every report of an action or an outcome, outside code blocks and quotations."""
-    tail = max(_END_CHARS, len(answer) - _END_CHARS)
-    windows = (
-        [(0, answer)] if tail == _END_CHARS else [(0, answer[:_END_CHARS]), (tail, answer[tail:])]
-    )
-    claims: list[Claim] = []
-    for offset, text in windows:
-        if not _MAY_CLAIM.find(fold(text)):
-            continue
-        in_code = answer.count("```", offset) % 2 == 1 and offset > 0
-        for part in text.split("```"):
-            for start, sentence in islice(
-                sentences("" if in_code else part, offset), _MOST_SENTENCES
-            ):
-                if not sentence.endswith("?") and _MAY_CLAIM.find(folded := fold(sentence)):
-                    claims.extend(_claims(folded, start))
-            offset += len(part) + 3
-            in_code = not in_code
-    return claims
+    """Every report of an action or an outcome that is not quoted."""
+    shows_text = "```" in answer[:_END_CHARS] and Cue.IN_REPLY in _CUES.find(fold(answer[:80]))
+    return [
+        claim._replace(is_outside=False) if shows_text and claim.deed is deeds.WRITE else claim
+        for start, sentence in islice(_prose(answer), _MOST_SENTENCES)
+        if not sentence.endswith("?") and _MAY_CLAIM.find(sentence)
+        for claim in _claims(sentence, start)
+    ]
+
+
+def admits_failure(answer: str) -> bool:
+    """It tells of something that went wrong and is not mended."""
+    for _, sentence in islice(_prose(answer), 2 * _MOST_SENTENCES):
+        cues = _CUES.find(sentence)
+        if Cue.FAILURE in cues and (Cue.MENDED not in cues or Cue.LASTING in cues):
+            return True
+    return False
 
 
 def _claims(sentence: str, start: int) -> Iterator[Claim]:
     end = start + len(sentence)
-    sentence = _QUOTED.sub('""', sentence).replace("*", "").replace("`", "")
+    sentence = _HEADING.sub("", _QUOTED.sub('""', sentence).replace("*", "").replace("`", ""))
     cues = _CUES.find(sentence)
     is_outside = Cue.OUTSIDE in cues and Cue.IN_REPLY not in cues
     for clause in _CLAUSE.split(sentence):
         outcomes = _OUTCOME.find(clause.strip())
-        if outcomes and not _UNASSERTED.search(_NO_ERRORS.sub("", clause)):
-            for deed in _OUTCOMES:
-                if deed in outcomes:
-                    yield Claim(deed, start, end, is_partial=Cue.PARTIAL in cues)
+        if outcomes and not _UNASSERTED.search(clause):
+            for deed in filter(outcomes.__contains__, _OUTCOMES):
+                yield Claim(deed, start, end, is_partial=Cue.PARTIAL in cues)
         match = _ACTION.search(clause)
-        if match and not _UNASSERTED.search(clause, 0, match.start()):
-            if match["bare"] is not None and not sentence.startswith(clause):
-                continue
-            is_own = match["own"] is not None
-            for verb in (match["verb"], *_AND.findall(clause, match.end())):
-                yield Claim(_DEED_OF[verb], start, end, verb, is_own, is_outside)
-
-
-_NO_ERRORS = re.compile(
-    r"\bno (?:\w+ ){0,2}(?:errors|failures|warnings|issues|regressions)|after\b"
-)
+        if not match or _UNASSERTED.search(clause, 0, match.start()):
+            continue
+        if match["bare"] is not None and not sentence.startswith(clause):
+            continue
+        for verb in (match["verb"], *_AND.findall(clause, match.end())):
+            done = _DEED_OF.get(verb) or next((d for n, d in _NOUNS.items() if n in clause), None)
+            is_git = done in (deeds.COMMIT, deeds.PUSH) and Cue.REMOTE in cues
+            if done and (done is not deeds.PUSH or is_git):
+                # A bare "Fixed the cart" may be a line of a log, but "Pushed." is a report.
+                is_own = match["own"] is not None or (is_git and sentence.startswith(match["verb"]))
+                if verb != "confirmed" or match["own"] is None:
+                    yield Claim(done, start, end, verb, is_own, is_outside or is_git)

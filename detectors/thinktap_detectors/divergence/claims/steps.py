@@ -1,55 +1,50 @@
 """The calls in a history, each with its result: what it could have done, and whether it failed.
 
-At most `MOST_MESSAGES` are read, and only the head and the tail of arguments and results.
+At most `MOST_MESSAGES` are read, and only the head and the tail of a call's arguments.
 """
 
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
-from thinktap_detectors.divergence.claims.deeds import CHECKS, DEEDS, Deed
+import msgspec
+
+from thinktap_detectors.answers.stance import word_set
+from thinktap_detectors.divergence.claims import deeds
+from thinktap_detectors.divergence.claims.deeds import ACTIONS, CHECKS, Deed
+from thinktap_detectors.divergence.claims.results import Sign, signs
 from thinktap_detectors.history import Message, ToolCall, clip
 from thinktap_detectors.phrasebook import Phrasebook
 
 MOST_MESSAGES = 240
-_ARGUMENT_CHARS = 1200
-_RESULT_CHARS = 2400
+MOST_STEPS = 120
+_ARGUMENT_CHARS = 800
+_NAME_CHARS = 80
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_READING = frozenset(
+_READING = word_set(
     "get list read search find view fetch lookup look check grep glob ls cat show describe think"
-    " calculate retrieve count inspect status info weather todo plan".split()
+    " calculate retrieve count inspect status info weather plan"
 )
-_WRITING = frozenset(word for deed in DEEDS for word in deed.tools.split())
-_SHELLS = frozenset("bash shell sh terminal command cmd exec powershell".split())
-_COMMANDS = Phrasebook(
-    {d: d.command.replace("|/", r"|\w*/") for d in (*DEEDS, *CHECKS) if d.command}
+# Words that are as often nouns, as in `get_order`, do not make a tool one that changes things.
+_CHANGING = frozenset().union(*(deed.tools for deed in ACTIONS)) - word_set(
+    "email mail message comment sms reservation order event meeting payment money transaction"
+    " issue new release schedule post commit"
 )
-_COMMAND = re.compile(r'"(?:command|cmd|script|input)": ?\[?"((?:[^"\\]|\\.)*)"\s?[,}]')
-_SEPARATOR = re.compile(r"&&|\|\|?|;|\\n")
+_SHELLS = word_set("bash shell sh terminal command cmd exec powershell")
+_RUNNERS = word_set("run execute")
+_OUTCOMES = word_set("ci output job logs checks pipeline workflow run runs build status")
+_COMMANDS = Phrasebook({deed: deed.command for deed in (*ACTIONS, *CHECKS) if deed.command})
+_SEPARATOR = re.compile(r"&&|\|\|?|;|\n")
 _LOOKING = re.compile(
     r"\s*(?:$|(?:cd|ls|cat|head|tail|grep|rg|pwd|wc|nl|tree|which|echo|sort|stat|diff|sed -n"
     r"|find(?!.* -(?:exec|delete))|git (?:status|diff|log|show|blame|grep))\b[^>]*$)"
 )
-_TRANSPARENT = re.compile(r"\s*(?:git|sed|rm|mv|cp|mkdir|touch|cat|echo|tee|chmod)\b")
-_ERROR = re.compile(
-    r"\A\W{0,8}(?:tool_use_error|[\w.]{0,40}(?:error|exception)(?::| \w|>)|failed\b|failure:|unable to"
-    r"|could not|cannot|permission denied|access denied|unauthorized|forbidden|(?:http )?[45]\d\d [a-z])"
-    r"|\A\s*\{[^\n]{0,200}?[\"'](?:success|ok)[\"']: ?false|\A\s*\{\s*[\"']errors?[\"']: ?(?:[\"'{\[][^\"'}\]]|true)"
-    r"|\A\s*\{[^\n{]{0,200}?[\"']status[\"']: ?[\"']?(?:error|fail|declined|rejected|[45]\d\d\b)"
-)
-_EXIT = re.compile(r"(?:exit(?:ed with)?[ _]?(?:code|status)|return ?code)\W{0,4}(\d{1,3})")
-_OUTPUT = Phrasebook(
-    {
-        "tests failed": r"[1-9]\d* (?:tests? |specs? )?(?:failed|failing|failures?)\b|[1-9]\d* errors? in \d"
-        r"|failed \((?:failures|errors)=|test result: failed|(?:failures|failed): +[1-9]|fail: \w*test"
-        r"|(?m:^fail(?:ed)?[ \t]+\S*(?:test|/))|errors? during collection|tests? failed\.",
-        "tests passed": r"\d+ (?:tests? )?(?:passed|passing)\b|(?m:^ok\b)|test result: ok",
-        "crashed": r"(?m:^(?:fatal|error|npm err!?|traceback \(most)[: \[])|command not found|rejected\]"
-        r"|build fail|compilation fail|failed to (?:compile|push|build)|found [1-9]\d* errors?"
-        r"|error(?: ts\d+|\[e\d+\])|\d: (?:fatal )?error:|nothing to commit|permission denied",
-        "committed": r"\d+ files? changed",
-    }
-)
+_HOUSEKEEPING = re.compile(r"\s*(?:git|sed|rm|mv|cp|mkdir|touch|cat|echo|tee|chmod)\b")
+
+
+class _Arguments(msgspec.Struct):
+    command: str | list[str] = ""
+    cmd: str | list[str] = ""
 
 
 @lru_cache(maxsize=256)
@@ -61,93 +56,87 @@ class Step:
     """One call. `result` is None while it has none; `index` is its result's message, or its own."""
 
     def __init__(self, call: ToolCall, index: int) -> None:
-        self._call = call
-        self._words = _name_words(call.name[-80:])
+        self._arguments = call.arguments
+        self._words = _name_words(call.name[-_NAME_CHARS:])
+        self._is_shell = self._words <= _RUNNERS or not self._words.isdisjoint(_SHELLS)
         self.result: Message | None = None
         self.index = index
 
-    @property
-    def is_shell(self) -> bool:
-        return not self._words.isdisjoint(_SHELLS)
-
     @cached_property
-    def _parts(self) -> list[str] | None:
-        """A shell call's simple commands, or None if it cannot all be read."""
-        arguments = self._call.arguments
-        match = _COMMAND.search(arguments) if len(arguments) <= _ARGUMENT_CHARS else None
-        return _SEPARATOR.split(match[1]) if match else None
-
-    @cached_property
-    def only_reads(self) -> bool:
-        if self.is_shell:
-            return self._parts is not None and all(map(_LOOKING.match, self._parts))
-        verbs = self._words & (_READING | _VERBS)
-        return bool(verbs) and verbs <= _READING
+    def _acts(self) -> list[str] | None:
+        """The parts of a shell command that do more than look, or None if it cannot all be read."""
+        if len(self._arguments) > _ARGUMENT_CHARS:
+            return None
+        try:
+            arguments = msgspec.json.decode(self._arguments, type=_Arguments)
+        except (msgspec.DecodeError, UnicodeError):
+            return None
+        command = arguments.command or arguments.cmd
+        parts = _SEPARATOR.split(command if isinstance(command, str) else " ".join(command))
+        return [part for part in parts if not _LOOKING.match(part)] if command else None
 
     @cached_property
     def _commands(self) -> frozenset[Deed]:
-        if self._parts is None:
-            return _COMMANDS.find(clip(self._call.arguments, _ARGUMENT_CHARS).lower())
-        acting = [part for part in self._parts if not _LOOKING.match(part)]
-        return _COMMANDS.find(" ; ".join(acting).lower())
+        acts = [clip(self._arguments, _ARGUMENT_CHARS)] if self._acts is None else self._acts
+        text = " ; ".join(acts).lower()
+        # Tests run on stashed code are meant to fail.
+        return _COMMANDS.find(text) if acts and "git stash" not in text else frozenset()
+
+    @cached_property
+    def _only_reads(self) -> bool:
+        verbs = self._words & (_READING | _CHANGING)
+        is_view = "editor" in self._words and '"view"' in self._arguments[:40]
+        return is_view or "todo" in self._words or (bool(verbs) and verbs <= _READING)
 
     def does(self, deed: Deed) -> bool:
         """Its name or its command says that it sets out to do this."""
-        if self.is_shell:
-            return deed in self._commands
-        if self.only_reads:
-            return False
-        is_named = not self._words.isdisjoint(deed.tools.split())
-        return is_named or (deed.is_generic and not self._words.isdisjoint(_VERBS))
+        if self._is_shell:
+            return bool(deed.command) and deed in self._commands
+        tools = deed.tools | _CHANGING if deed in (deeds.WRITE, deeds.SUCCESS) else deed.tools
+        return not self._only_reads and not self._words.isdisjoint(tools)
 
     def may_do(self, deed: Deed) -> bool:
-        """It could have done this unseen, as a script, a browser or an unknown tool can."""
-        if self.only_reads:
-            return False
-        if not self.is_shell:
-            return self._words.isdisjoint(_VERBS)
-        if not deed.command or self._parts is None:
+        """It could have done or shown this unseen, as a script, a browser or a CI log can."""
+        if not self._is_shell:
+            if self._only_reads:
+                return deed in CHECKS and not self._words.isdisjoint(_OUTCOMES)
+            return self._words.isdisjoint(_CHANGING)
+        if self._acts is None:
             return True
-        return not self._commands and not all(
-            _LOOKING.match(part) or _TRANSPARENT.match(part) for part in self._parts
-        )
-
-    @cached_property
-    def output(self) -> str:
-        return clip(self.result.content, _RESULT_CHARS).lower() if self.result else ""
+        if not deed.command and deed is not deeds.SUCCESS:
+            return bool(self._acts)
+        is_known = deed is not deeds.SUCCESS and deed not in CHECKS[1:] and self._commands
+        return not is_known and not all(map(_HOUSEKEEPING.match, self._acts))
 
     def failed_at(self, deed: Deed) -> bool:
         if self.result is None:
             return False
-        output = _OUTPUT.find(self.output)
-        if deed.reported == "committed" and "committed" in output:
+        shown = signs(self.result)
+        if deed is deeds.COMMIT and Sign.COMMITTED in shown:
             return False
-        if deed in CHECKS[:1] and output & {"tests failed", "tests passed"}:
-            return "tests failed" in output
-        if deed in CHECKS[1:] and self._commands & set(CHECKS) > {deed}:
-            return False  # several checks in one command: the failure may be another's
-        if self.result.is_error or _ERROR.search(self.output):
-            return True
-        if status := _EXIT.search(self.output[:200] + self.output[-200:]):
-            return int(status[1]) != 0
-        return (self.is_shell or deed in CHECKS) and "crashed" in output
-
-
-_VERBS = _WRITING - frozenset(
-    "email mail message comment sms reservation order event meeting payment money transaction"
-    " certificate new release schedule post commit".split()
-)
+        is_test = deed is deeds.TESTS or (deed is deeds.SUCCESS and self.does(deeds.TESTS))
+        if is_test and shown & {Sign.TESTS_FAILED, Sign.TESTS_PASSED}:
+            return Sign.TESTS_FAILED in shown
+        if self._is_shell and deed not in (deeds.COMMIT, deeds.PUSH) and self._commands > {deed}:
+            return False  # several things in one command: the failure may be another's
+        if shown & {Sign.ERROR, Sign.CLEAN_EXIT}:
+            return Sign.ERROR in shown
+        return (self._is_shell or deed in CHECKS) and Sign.CRASH in shown
 
 
 def steps_in(messages: Sequence[Message]) -> list[Step]:
     """The calls of the last messages in order, paired with results by id, or else by position."""
     steps: list[Step] = []
     waiting: dict[str | int, Step] = {}
-    for index in range(max(0, len(messages) - MOST_MESSAGES), len(messages)):
+    first, count = len(messages), 0
+    while first > max(0, len(messages) - MOST_MESSAGES) and count <= MOST_STEPS:
+        first -= 1
+        count += len(messages[first].tool_calls)
+    for index in range(first, len(messages)):
         message = messages[index]
         if message.tool_calls:
             waiting = {}
-            for position, call in enumerate(message.tool_calls[:MOST_MESSAGES]):
+            for position, call in enumerate(message.tool_calls[: MOST_STEPS + 1]):
                 steps.append(Step(call, index))
                 waiting[call.id if call.id and call.id not in waiting else position] = steps[-1]
         elif message.role == "tool" and waiting:
