@@ -58,6 +58,7 @@ async def test_the_cursor_leads_to_the_next_page(client, store):
         ("model=All&route=$__all&kind=.*", "cba"),
         ("detector=runaway&model=org/m%2B1", "b"),
         ("model=org/m%2B1&model=old", "ba"),
+        ("model=other", "cba"),
         ("detector=one_of_my_own", ""),
         ("flagged=true", "b"),
         ("since=1h", "c"),

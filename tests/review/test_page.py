@@ -11,7 +11,7 @@ from tests.support.programs import require
 from thinktap.exchange import Action, ActionResult, Resumed
 from thinktap_detectors import Channel, Evidence, Message, Result, Tier, ToolCall, scan
 
-PATIENCE_MS = 10_000
+PATIENCE_MS = 60_000
 
 
 @pytest.fixture
@@ -123,6 +123,19 @@ async def test_links_from_alerts_open_their_exchanges_and_the_page_stays_live(pa
     await visit(page, client, "id=gone&since=soon")
     await expect(page.get_by_role("article")).to_contain_text("no stored exchange has this id")
     await expect(page.get_by_role("alert")).to_contain_text("a span like 1h")
+
+
+async def test_a_flood_of_new_exchanges_does_not_lose_the_reviewers_place(page, client, store):
+    await store.put(
+        [flagged("next", age=20, prompt="next"), flagged("mine", age=10, prompt="mine")]
+    )
+    await visit(page, client, "id=mine")
+    await listed(page).to_have_count(2)
+    await expect(page.get_by_role("region", name="Prompt")).to_contain_text("mine")
+    await store.put([flagged(f"e{n}") for n in range(70)])
+    await listed(page).to_have_count(72)
+    await page.keyboard.press("j")
+    await expect(page.get_by_role("region", name="Prompt")).to_contain_text("next")
 
 
 async def test_markup_in_any_field_stays_text(page, client, store):

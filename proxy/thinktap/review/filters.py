@@ -12,6 +12,7 @@ from thinktap.exchange import Outcome
 from thinktap.review.refusal import Refusal
 from thinktap.store import Query
 from thinktap.store.rows import CURSOR
+from thinktap.telemetry.labels import OTHER
 from thinktap_detectors.findings import KINDS
 
 MAX_LIMIT = 500
@@ -34,10 +35,11 @@ def read_query(request: web.Request) -> Query:
     cursor = _value(request, "cursor")
     if cursor and not CURSOR.fullmatch(cursor):
         raise Refusal(400, 'cursor is not one of ours; pass the "next" of the page before')
+    models = _values(request, "model")
     return Query(
         detector=_names(request, "detector", KINDS),
         kind=_names(request, "kind", [kind for kinds in KINDS.values() for kind in kinds]),
-        model=_values(request, "model"),
+        model=() if OTHER in models else models,  # in the metrics, it may stand for any model
         route=_values(request, "route"),
         outcome=outcomes,
         flagged=read_switch(request, "flagged"),

@@ -1,6 +1,8 @@
 """Masks common secret shapes, one `*` a character, so that every offset still holds.
 
-One RE2 pass a text: linear in its length, and without the GIL while it searches.
+One RE2 pass a text: linear in its length, and without the GIL while it searches. To keep it
+linear, a shape must not be able to fail after an unbounded run that could hold its own start:
+the search for each later match would read that run again.
 """
 
 from functools import cache
@@ -32,8 +34,8 @@ _TOKENS = (
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",  # AWS
     r"(?:AIza|ya29\.)[\w-]{30,}",  # Google
     r"(?:xox[abeprs]|xapp)-[\w-]{10,}",  # Slack
-    r"SG\.[\w-]{16,}\.[\w-]{16,}",  # SendGrid
-    r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",  # JSON Web Token
+    r"SG\.[\w.-]{40,}",  # SendGrid
+    r"eyJ[\w.-]{40,}",  # JSON Web Token
 )
 # The one group of each shape is what gets masked.
 _SHAPES = (

@@ -5,17 +5,17 @@ import { button, el, moment, number, words } from "./dom.js";
 import { plot } from "./plot.js";
 import { CodePoints, markedText, target } from "./text.js";
 
-const SHORT_MESSAGES = 2; // at the end of the history, shown without being asked for
+const LAST_MESSAGES = 4; // shown without being asked for
 const VISIBILITY = {
   summary: "This is the provider's summary, not the model's own trace.",
   hidden: "The model reasoned, but the provider did not show it.",
   none: "No reasoning was sent.",
 };
 const ACTION_RESULTS = {
-  done: "was done",
-  failed: "was tried and failed",
-  unsupported: "is not possible on this upstream or request",
-  observed: "would have been done, had it been switched on",
+  done: "done",
+  failed: "tried, and it failed",
+  unsupported: "not possible with this upstream or request",
+  observed: "only observed. The proxy would have acted, had this been switched on",
 };
 
 export function detail(exchange, curves, { setLabel, remove }) {
@@ -34,7 +34,7 @@ export function detail(exchange, curves, { setLabel, remove }) {
           el("b", {}, "Clear does not mean faithful."),
           " It means that nothing showed in the text. A model can act on reasons that it never writes down."),
         choice.action && el("p", { class: "action" },
-          el("b", {}, choice.action.action), ` ${ACTION_RESULTS[choice.action.result]}.`),
+          el("b", {}, choice.action.action), `: ${ACTION_RESULTS[choice.action.result]}.`),
         plot(curves[index] ?? [], choice, texts.reasoning.length),
         choices.length === 1 && request,
         output(choice, texts, index),
@@ -88,10 +88,14 @@ function requestOf({ messages, prompt }, marks) {
     return section("Prompt", "", markedText(new CodePoints(messages[0]?.content || prompt || "(none)")));
   }
   const all = messages.map((message, index) => messageOf(message, index, marks));
-  const earlier = all.slice(0, -SHORT_MESSAGES);
-  return section("History", `${number(all.length)} messages`,
-    earlier.length > 0 && el("details", {}, el("summary", {}, `${number(earlier.length)} earlier`), earlier),
-    all.slice(-SHORT_MESSAGES));
+  const earlier = all.slice(0, -LAST_MESSAGES);
+  const isPromptFolded = !messages.slice(-LAST_MESSAGES).some(({ role }) => role === "user");
+  return [
+    isPromptFolded && prompt ? section("Prompt", "", markedText(new CodePoints(prompt))) : null,
+    section("History", `${number(all.length)} messages`,
+      earlier.length > 0 && el("details", {}, el("summary", {}, `${number(earlier.length)} earlier`), earlier),
+      all.slice(-LAST_MESSAGES)),
+  ];
 }
 
 function messageOf({ role, content = "", tool_calls: calls = [], is_error: failed }, index, marks) {
@@ -126,7 +130,7 @@ function output(part, texts, prefix) {
   const ending = part.finish_reason ? `finish reason: ${part.finish_reason}` : "";
   const notes = (...parts) => parts.filter(Boolean).join(" · ");
   return [
-    section("Reasoning", notes(part.reasoning && size("reasoning"), VISIBILITY[part.visibility]),
+    section("Reasoning", notes(part.reasoning && size("reasoning"), VISIBILITY[part.visibility]) || "none came",
       part.reasoning ? text("reasoning") : null),
     section("Answer", notes(part.answer ? size("answer") : "none came", ending),
       part.answer ? text("answer") : null),

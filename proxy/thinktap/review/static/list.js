@@ -32,6 +32,8 @@ export function neighbour(id, step) {
   return rows.has(id) ? ids[ids.indexOf(id) + step] : ids[0];
 }
 
+export const isListed = (id) => rows.has(id);
+
 export const focusRow = (id) => rows.get(id)?.link.focus();
 
 function newRow(id) {

@@ -4,10 +4,11 @@ import { call, pathOf, read } from "./api.js";
 import { detail } from "./detail.js";
 import { byId, el, number } from "./dom.js";
 import { currentFilters, onFiltersChange, showFilters, suggestFrom } from "./filters.js";
-import { focusRow, markSelected, neighbour, showList } from "./list.js";
+import { focusRow, isListed, markSelected, neighbour, showList } from "./list.js";
 import { jumpTo } from "./text.js";
 
 const PAGE = 50;
+const MOST_GROWN = 1000; // rows, unless the reviewer asks for more
 const REFRESH_MS = 2000;
 
 let vocabulary = null;
@@ -23,23 +24,32 @@ function showProblem(error) {
 
 const reporting = (action) => (...given) => action(...given).catch(showProblem);
 
+const chosenId = () => new URLSearchParams(location.search).get("id") || null;
+
 function linkTo(id) {
   const query = currentFilters();
   query.set("id", id);
   return `?${query}`;
 }
 
+// New exchanges must not push the reviewer's place off the end of the list.
+function lacksPlace(exchanges) {
+  const place = chosenId() === opened?.id && isListed(opened.id) ? opened.started : Infinity;
+  return exchanges.length < MOST_GROWN && exchanges.at(-1)?.started >= place;
+}
+
 async function refreshList() {
   const turn = ++listTurn;
   const exchanges = [];
   let next = "";
-  while (next !== null && exchanges.length < wanted) {
-    const limit = Math.min(wanted - exchanges.length, 500);
+  while (next !== null && (exchanges.length < wanted || lacksPlace(exchanges))) {
+    const limit = Math.min(Math.max(wanted - exchanges.length, PAGE), 500);
     const page = await read(`exchanges?brief=true&limit=${limit}&cursor=${encodeURIComponent(next)}&${currentFilters()}`);
     exchanges.push(...page.exchanges);
     next = page.next;
   }
   if (turn !== listTurn) return;
+  wanted = Math.max(wanted, exchanges.length);
   showList(exchanges, linkTo);
   markSelected(selected);
   suggestFrom(exchanges);
@@ -118,7 +128,7 @@ async function refreshPrecision() {
 }
 
 async function followAddress() {
-  selected = new URLSearchParams(location.search).get("id") || null;
+  selected = chosenId();
   wanted = PAGE;
   showFilters(vocabulary);
   await Promise.all([selected && open(selected), refreshList(), refreshPrecision()]);
@@ -214,7 +224,7 @@ async function refresh() {
     showProblem(error);
   }
   // A slow store is asked less often.
-  setTimeout(refresh, REFRESH_MS + Math.min(5 * (performance.now() - began), 8000));
+  setTimeout(refresh, REFRESH_MS + Math.min(2 * (performance.now() - began), 8000));
 }
 
 refresh();

@@ -31,18 +31,33 @@ export function markedText(text, marks = []) {
   return el("div", { class: "text", dir: "auto" }, nodes, stretches(text, marks, done, text.length));
 }
 
-// Only copies that are exactly the same are folded, so a fold never hides anything new.
-function loopsIn({ points, length }, marks) {
-  return marks
-    .filter((mark) => mark.finding.period > 0)
-    .map(({ start, end, finding: { period, detector } }) => {
-      let same = start + period;
-      while (same < Math.min(end, length) && points[same] === points[same - period]) same++;
-      const copies = Math.floor((same - start) / period);
-      return { start, end: start + copies * period, period, copies, detector };
-    })
-    .filter((loop) => loop.copies >= 3 && loop.end - loop.start >= LOOP)
-    .sort((a, b) => a.start - b.start);
+function loopsIn(text, marks) {
+  return marks.flatMap((mark) => [...exactRuns(text, mark)]).sort((a, b) => a.start - b.start);
+}
+
+// Evidence may begin before the loop is exact. Only identical copies fold, so nothing new is hidden.
+function* exactRuns({ points, length }, mark) {
+  const { period, detector } = mark.finding;
+  const end = Math.min(mark.end, length);
+  for (let start = mark.start; period > 0 && start + period < end; ) {
+    let same = start + period;
+    while (same < end && points[same] === points[same - period]) same++;
+    const copies = Math.floor((same - start) / period);
+    if (copies >= 2 && copies * period >= LOOP) {
+      const from = sentenceStart(points, start, same - copies * period);
+      yield { start: from, end: from + copies * period, period, copies, detector };
+    }
+    start = same - period + 1;
+  }
+}
+
+// The unit reads best from the start of a sentence, if one begins early enough to keep the count.
+function sentenceStart(points, earliest, latest) {
+  for (let at = earliest; at <= latest; at++) {
+    const [first, second] = [points[at - 2], points[at - 1] ?? "\n"];
+    if ("\n。".includes(second) || (second === " " && ".?!".includes(first))) return at;
+  }
+  return earliest;
 }
 
 function folded(text, marks, { start, end, period, copies, detector }) {
