@@ -1,0 +1,68 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from thinktap.demo.scripts import SCRIPTS
+from thinktap_detectors import Settings, Watch, scan
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(SCRIPTS), st.randoms(use_true_random=False), st.sampled_from([3, 40, 900]))
+def test_the_report_does_not_depend_on_how_the_text_was_chunked(script, random, longest):
+    sizes = [random.randint(1, longest) for _ in range(7)]
+    watch, fired = Watch(messages=script.messages), []
+    for channel, text in (("reasoning", script.reasoning), ("answer", script.answer)):
+        while text:
+            sizes.append(size := sizes.pop(0))
+            fired += watch.feed(channel, text[:size])
+            text = text[size:]
+    report = watch.finish("stop")
+    assert report == scan(None, script.reasoning, script.answer, messages=script.messages)
+    assert fired == report.findings[: len(fired)]
+
+
+def test_a_disabled_detector_has_no_check():
+    report = scan(reasoning="Hm.", answer="4", settings=Settings(disabled=("divergence",)))
+    assert list(report.checks) == ["runaway", "rationalization"]
+
+
+def test_an_unknown_channel_and_a_finished_watch_are_errors():
+    watch = Watch()
+    with pytest.raises(ValueError, match="thinking"):
+        watch.feed("thinking", "Hm.")
+    assert watch.finish() is watch.finish()
+    with pytest.raises(ValueError, match="has finished"):
+        watch.feed("answer", "4")
+
+
+PLUGIN = """
+from thinktap_detectors import Finding, Verdict
+
+class Shouting:
+    def __init__(self, context):
+        self.transcript = context.transcript
+
+    def feed(self, channel, text):
+        return []
+
+    def finish(self):
+        finding = Finding(detector="shouting", kind="capitals", score=1, message="all capitals")
+        return Verdict(findings=[finding] * self.transcript.answer.isupper())
+"""
+
+
+def test_a_users_own_detector_joins_through_its_entry_point(tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    (info := tmp_path / "mine-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    entries = "[thinktap.detectors]\nshouting = mine:Shouting\nbroken = mine:Absent\n"
+    (info / "entry_points.txt").write_text(entries)
+    code = "from thinktap_detectors import scan; print(scan(answer='NO').checks['shouting'])"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout == "flagged\n"
+    assert "detector broken could not be loaded" in done.stderr
