@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from time import perf_counter
 from typing import TYPE_CHECKING
 
-from thinktap.actions.observe import observed_action
+from thinktap.actions.observe import observed_action, route_for
 from thinktap.channels import Channels, ChoicePiece
 from thinktap.config import Route
 from thinktap.dialects.dialect import UnreadableError
@@ -50,7 +50,7 @@ class Tap:
     def __init__(
         self, monitor: "Monitor", route: Route, dialect: str, headers: Mapping[str, str]
     ) -> None:
-        self.route = route
+        self.route = route_for(route, headers)
         self.asked = Request()
         self.choices: dict[int, Channels] = {}
         self.actions: dict[int, Action] = {}  # what was done, by choice; set before closing
@@ -196,10 +196,10 @@ class Tap:
             self.skip("too_many_choices")
             return None
         pre_opened = self.route.pre_opened or self.asked.pre_opened
-        choice = self.choices[index] = Channels(self._new_watch, pre_opened)
+        choice = self.choices[index] = Channels(self.new_watch, pre_opened)
         return choice
 
-    def _new_watch(self) -> Watch:
+    def new_watch(self) -> Watch:
         watch = Watch(
             messages=self.asked.messages,
             settings=self._config.detectors,

@@ -81,6 +81,12 @@ class Call:
             reply.force_close()
         return reply
 
+    def name_findings(self, reply: Reply) -> None:
+        """Add the findings header, once the tap has finished and settled."""
+        found = (f for choice in self.tap.exchange.choices for f in choice.findings)
+        if names := sorted({f"{f.detector}:{f.kind}" for f in found}):
+            reply.raw_headers.append((b"x-thinktap-findings", ", ".join(names).encode()))
+
     async def relay(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
         """Pass a response on unchanged, and close the tap."""
         copy = self.copy if 200 <= response.status < 300 else None
@@ -154,9 +160,7 @@ class Call:
                 copy.end_response()
                 tap.finish()
                 await tap.settled()
-                found = (f for choice in tap.exchange.choices for f in choice.findings)
-                if names := sorted({f"{f.detector}:{f.kind}" for f in found}):
-                    reply.raw_headers.append((b"x-thinktap-findings", ", ".join(names).encode()))
+                self.name_findings(reply)
         return body
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from aiohttp.streams import StreamReader
 
 from thinktap.relay.headers import Reply
@@ -83,10 +84,12 @@ async def pump(
                         await reader._waiter
         finally:
             reader._buffer = len  # type: ignore[assignment]  # drops what still comes
-        if _is_close_delimited(response) and isinstance(upstream.exception(), OSError):
+        if was_reset(response, upstream):
             return False
     return reader.is_eof()
 
 
-def _is_close_delimited(response: aiohttp.ClientResponse) -> bool:
-    return response.content_length is None and "Transfer-Encoding" not in response.headers
+def was_reset(response: aiohttp.ClientResponse, protocol: ResponseHandler) -> bool:
+    """Whether a body that a close ends was ended by a reset, which aiohttp takes for the same."""
+    unframed = response.content_length is None and "Transfer-Encoding" not in response.headers
+    return unframed and isinstance(protocol.exception(), OSError)

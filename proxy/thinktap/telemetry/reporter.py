@@ -1,6 +1,7 @@
 """Tells metrics, spans, the log and webhooks of each result. A fault in one spares the others."""
 
 import asyncio
+import operator
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from thinktap.telemetry.spans import Spans
 
 _P = ParamSpec("_P")
+_webhook_keys = operator.attrgetter("webhooks", "admin_url", "keep")
 _TRACEPARENT = re.compile("[0-9a-f]{2}-([0-9a-f]{32})-")
 _EXPORT_VARIABLES = (
     "OTEL_EXPORTER_OTLP_ENDPOINT",
@@ -41,7 +43,7 @@ class Reporter:
             self._spans = spans.Spans(config.telemetry, self.error)
 
     def reload(self, config: Config) -> None:
-        if (config.webhooks, config.admin_url) != (self._config.webhooks, self._config.admin_url):
+        if _webhook_keys(config) != _webhook_keys(self._config):
             retiring = asyncio.create_task(self._webhooks.close())
             self._retiring.add(retiring)
             retiring.add_done_callback(self._retiring.discard)
