@@ -32,6 +32,12 @@ def test_server_sent_events_follow_the_standard(newline):
     assert payloads(ServerSentEvents, stream.replace(b"\n", newline)) == expected
 
 
+@pytest.mark.parametrize("newlines", [2, 3, 4, 5])
+def test_a_bare_object_among_events_is_found_after_any_number_of_newlines(newlines):
+    stream = b"data: one" + b"\n" * newlines + b'{"error": 1}\n\n'
+    assert payloads(ServerSentEvents, stream) == [b"one", b'{"error": 1}']
+
+
 def test_a_stream_of_only_comments_is_empty_and_sound():
     response = read(CHAT, b": thinking\n\n" * 3, "text/event-stream")
     assert (response.choices, response.unreadable) == ({}, [])

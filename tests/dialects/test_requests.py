@@ -184,7 +184,9 @@ def test_odd_fields_and_broken_text_still_give_a_request_that_can_be_stored():
         (b"[]", "malformed"),
         (b'{"messages": [', "malformed"),
         (b'{"tools":' + b"[" * 100_000 + b"]" * 100_000 + b"}", "too_deep"),
-        (b'{"messages":[' + b"{}," * 2_000_000 + b"{}]}", "too_many_values"),
+        (b'{"messages":[' + b"{}," * 100_000 + b"{}]}", "too_many_values"),
+        (b'{"prompt":[' + b"1," * 2_000_000 + b"1]}", "too_many_values"),
+        (b'{"model":1,"messages":[' + b"{}," * 20_000 + b"{}]}", "too_many_values"),
         (b'{"messages":[' + b"{}," * MOST_MESSAGES + b"{}]}", "too_many_messages"),
     ],
     ids=lambda value: value if isinstance(value, str) else len(value),
@@ -192,6 +194,12 @@ def test_odd_fields_and_broken_text_still_give_a_request_that_can_be_stored():
 def test_an_unreadable_request_names_the_reason(body, reason):
     with pytest.raises(UnreadableError, match=f"^{reason}$"):
         request(CHAT, body)
+
+
+def test_a_prompt_of_a_million_token_ids_is_read():
+    assert (
+        request(COMPLETIONS, b'{"model":"m","prompt":[' + b"1," * 1_000_000 + b"1]}").model == "m"
+    )
 
 
 def test_brackets_in_text_are_not_nesting():

@@ -83,7 +83,7 @@ def fitted(messages: list[Message], budget: int) -> list[Message]:
 def _size(message: Message) -> int:
     size = len(message.content) + len(message.tool_call_id)
     for call in message.tool_calls:
-        size += len(call.name) + len(call.arguments) + len(call.id)
+        size += len(call.name) + len(call.arguments or "{}") + len(call.id)
     return size
 
 

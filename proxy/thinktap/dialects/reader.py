@@ -10,7 +10,7 @@ from thinktap.dialects.dialect import UnreadableError
 from thinktap.dialects.framing import Framer, framer_for
 from thinktap.dialects.pieces import Piece
 from thinktap.dialects.reading import Reading
-from thinktap.dialects.shape import Shape, plainly_small
+from thinktap.dialects.shape import MOST_RESPONSE_OBJECTS, Shape, plainly_small
 from thinktap.limits import Limits
 
 _END_OF_STREAM = b"[DONE]"
@@ -115,7 +115,9 @@ class EventReader:
         if len(payload) < 16 and payload.strip() in (_END_OF_STREAM, b""):
             return
         try:
-            event, odd = self._parser.shape.decode(payload, self._limits.json_depth)
+            event, odd = self._parser.shape.decode(
+                payload, self._limits.json_depth, MOST_RESPONSE_OBJECTS
+            )
         except UnreadableError as error:
             self._reading.unreadable(bad if str(error) == "malformed" else str(error))
         else:

@@ -15,9 +15,12 @@ from thinktap.dialects.dialect import UnreadableError
 
 T = TypeVar("T")
 
-# A few bytes of JSON can ask for an object of a hundred, so bytes alone do not bound memory.
-MOST_VALUES = 2_000_000
-MOST_ODD_VALUES = 200_000  # `conform` is some fifty times slower than msgspec
+# Three bytes of JSON can ask for a struct and a turn of a loop, so bytes alone bound neither
+# memory nor how long the event loop is held.
+MOST_OBJECTS = 100_000
+MOST_RESPONSE_OBJECTS = 500_000  # a whole response may have twenty for each token's logprobs
+MOST_ODD_OBJECTS = 20_000  # `_conform` is some fifty times slower than msgspec
+_MARKS_AN_OBJECT = 20  # brackets and commas, on average: a prompt may be a list of token ids
 
 _BLOCK_BYTES = 32 * 1024
 _STRUCTURE = b'"[]{},'
@@ -34,13 +37,13 @@ class Shape(Generic[T]):
         self._kind = kind
         self.strict: Callable[[bytes], T] = msgspec.json.Decoder(kind).decode
 
-    def decode(self, data: bytes, depth: int) -> tuple[T, bool]:
+    def decode(self, data: bytes, depth: int, objects: int = MOST_OBJECTS) -> tuple[T, bool]:
         """The struct, and whether it was odd: then its strings may hold lone surrogates."""
-        check_size(data, depth, MOST_VALUES)
+        check_size(data, depth, objects)
         try:
             return self.strict(data), False
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            check_size(data, depth, MOST_ODD_VALUES)
+            check_size(data, depth, MOST_ODD_OBJECTS)
         try:
             # Unlike msgspec, this takes NaN, raw control characters and lone surrogates.
             value = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
@@ -66,7 +69,7 @@ class Shape(Generic[T]):
 ANY_OBJECT = Shape(dict[str, Any])
 
 
-def check_size(data: bytes, depth: int, values: int) -> None:
+def check_size(data: bytes, depth: int, objects: int) -> None:
     """Refuse JSON that nests too deep or has too many values, before any of it is built."""
     if plainly_small(data, depth):
         return
@@ -74,10 +77,10 @@ def check_size(data: bytes, depth: int, values: int) -> None:
     marks = b"".join(map(_structure_and_escapes, blocks))
     marks = marks.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = marks.translate(None, _ESCAPES).replace(b'""', b"")
-    if marks.count(b'"') > 2 * values:
+    if marks.count(b'"') > _MARKS_AN_OBJECT * objects:
         raise UnreadableError("too_many_values")
     outside_strings = b"".join(marks.split(b'"')[::2])
-    if len(outside_strings) > 2 * values:
+    if len(outside_strings) > _MARKS_AN_OBJECT * objects or outside_strings.count(b"{") > objects:
         raise UnreadableError("too_many_values")
     steps = array("b", outside_strings.translate(_DEPTH_STEPS, b","))
     if max(accumulate(steps), default=0) > depth:

@@ -52,7 +52,7 @@ class ServerSentEvents:
             self._held += data
 
     def _data_of(self, event: bytes) -> bytes:
-        if event[:1] == b"{":
+        if (event := event.lstrip(b"\n"))[:1] == b"{":
             return event  # Gemini ends a failed stream with a bare error object
         lines = []
         for line in event.split(b"\n"):
