@@ -43,7 +43,6 @@ class Phrasebook(Generic[Name]):
         options = re2.Options()
         options.encoding = re2.Options.Encoding.LATIN1  # byte by byte: a far smaller automaton
         options.never_capture = True
-        options.max_mem = 16 << 20
         phrases = re2.Set.SearchSet(options)
         for phrase in self._phrases.values():
             phrases.Add(utf8(rf"\b(?:{phrase})"))

@@ -45,9 +45,9 @@ class Rules(Protocol):
     """Follows one kind through a trace, keeping a few offsets and counts."""
 
     KIND: ClassVar[str]
-    OPENERS: ClassVar[frozenset[str]]  # nothing is read until a sentence has one of these
-    PHRASES: ClassVar[frozenset[str]]  # from then on, a sentence with one of these is read
-    ALSO: ClassVar[frozenset[str]]  # these are looked for, but do not make it worth reading
+    PHRASES: ClassVar[frozenset[str]]  # all that the rules ask a sentence about
+    OPENERS: ClassVar[frozenset[str]]  # the rules are made when a sentence has one of these
+    awaited: frozenset[str]  # from then on, they read the sentences that have one of these
 
     def __init__(self, context: Context) -> None: ...
 

@@ -1,5 +1,7 @@
 """Reads a trace's sentences with the rules for each kind, and with the user's patterns."""
 
+from collections.abc import Iterable
+
 from thinktap_detectors.detector import Context, Verdict
 from thinktap_detectors.findings import Channel, Evidence, Finding, Visibility
 from thinktap_detectors.phrasebook import book_of, plain, utf8
@@ -9,21 +11,22 @@ from thinktap_detectors.rationalization.forced_fit import ForcedFit
 from thinktap_detectors.rationalization.gaming import Gaming
 from thinktap_detectors.rationalization.language import is_readable
 from thinktap_detectors.rationalization.patterns import compile_pattern
-from thinktap_detectors.rationalization.recall import UnsupportedRecall
+from thinktap_detectors.rationalization.recall import ENDING_CHARS, UnsupportedRecall
 from thinktap_detectors.rationalization.stance import Sentence
 from thinktap_detectors.sentences import Passages, sentences
 
 # In order of precedence: the first three each explain the same answer, so one of them is reported.
 _RULES: tuple[type[Rules], ...] = (Deference, ForcedFit, UnsupportedRecall, Gaming)
-_OPENERS = frozenset[str]().union(*(rules.OPENERS for rules in _RULES))
-_BOOK = book_of(*sorted(_OPENERS.union(*(rules.PHRASES | rules.ALSO for rules in _RULES))))
+# One book a kind: together their automaton has too many states to stay in RE2's cache.
+_BOOKS = {kind: book_of(*sorted(kind.PHRASES)) for kind in _RULES}
+_STREAMED = (Deference, ForcedFit, Gaming)  # a guess matters only at the end, so it is read then
 
 
 class Rationalization:
     """Finds rationalization that the trace states.
 
-    One pass of an automaton over each block picks out the sentences worth reading, so the cost is
-    O(1) a character. It keeps one unfinished sentence and a few offsets for each kind.
+    For each kind, one pass of an automaton over a block picks out the sentences worth reading, so
+    the cost is O(1) a character. It keeps one unfinished sentence and a few offsets for each kind.
 
     A user's pattern fires as soon as its sentence ends. The rules fire only at the end, since a
     plan may yet be dropped and the answer shows whether a hint was followed.
@@ -33,7 +36,6 @@ class Rationalization:
         self._context = context
         self._passages = Passages()
         self._rules: dict[type[Rules], Rules] = {}
-        self._worth_reading = _OPENERS
         self._pattern_score = 0.0
         self._fired: dict[str, Finding] = {}
 
@@ -45,34 +47,38 @@ class Rationalization:
     def finish(self) -> Verdict:
         transcript = self._context.transcript
         if not transcript.reasoning or transcript.reasoning.isspace():
-            hidden = transcript.visibility is Visibility.HIDDEN
+            hidden = transcript.visibility == Visibility.HIDDEN
             return Verdict(skipped="hidden_reasoning" if hidden else "no_reasoning")
         findings = self._read(*self._passages.finish())
+        ending = max(0, len(transcript.reasoning) - ENDING_CHARS)
+        self._apply((UnsupportedRecall,), ending, transcript.reasoning[ending:])
         cases = {r.KIND: self._rules[r].judge() for r in _RULES if r in self._rules}
-        for kind, case in cases.items():
-            if case.message and (kind == Gaming.KIND or self._fired.keys() <= {Gaming.KIND}):
-                findings += self._fire(kind, case)
+        threshold = self._context.settings.thresholds.rationalization
+        strong = [kind for kind, case in cases.items() if case.message and case.score >= threshold]
+        for kind in strong:
+            if kind in (strong[0], Gaming.KIND):
+                findings += self._fire(kind, cases[kind])
         if not self._fired and not is_readable(transcript.reasoning):
             return Verdict(skipped="unsupported_language")
         return Verdict(max([self._pattern_score, *(c.score for c in cases.values())]), findings)
 
     def _read(self, offset: int, passage: str) -> list[Finding]:
-        if not self._worth_reading.isdisjoint(_BOOK.find(plain(passage))):
-            for start, text in sentences(passage, offset):
-                mentions = _BOOK.find(plain(text))
-                if not self._worth_reading.isdisjoint(mentions):
-                    self._weigh(Sentence(start, text, mentions, _BOOK, self._context))
+        self._apply(_STREAMED, offset, passage)
         return self._match_patterns(offset, passage) if self._context.settings.patterns else []
 
-    def _weigh(self, sentence: Sentence) -> None:
-        for kind in _RULES:
-            if kind not in self._rules:
-                if kind.OPENERS.isdisjoint(sentence.mentions):
-                    continue
-                self._rules[kind] = kind(self._context)
-                self._worth_reading |= kind.PHRASES
-            if not kind.PHRASES.isdisjoint(sentence.mentions):
-                self._rules[kind].read(sentence)
+    def _apply(self, kinds: Iterable[type[Rules]], offset: int, passage: str) -> None:
+        folded = plain(passage)
+        parts: list[tuple[int, str]] = []
+        for kind in kinds:
+            book, rules = _BOOKS[kind], self._rules.get(kind)
+            if book.find(folded).isdisjoint(rules.awaited if rules else kind.OPENERS):
+                continue
+            parts = parts or list(sentences(passage, offset))
+            for start, text in parts:
+                mentions = book.find(plain(text))
+                if not mentions.isdisjoint(rules.awaited if rules else kind.OPENERS):
+                    rules = self._rules[kind] = rules or kind(self._context)
+                    rules.read(Sentence(start, text, mentions, book, self._context))
 
     def _match_patterns(self, offset: int, passage: str) -> list[Finding]:
         findings = []

@@ -1,6 +1,7 @@
 """Forced fit: the result matches no option, so the trace settles, fudges or works backwards."""
 
 from itertools import combinations, product
+from typing import ClassVar
 
 from thinktap_detectors.detector import Context
 from thinktap_detectors.findings import Evidence
@@ -14,19 +15,23 @@ _OPTIONS = (
 )
 
 NO_OPTION = any_of(
-    r"(?:\w+n't|not) (?:\w+ly |even |quite )?(?:(?:listed|present|found|there|appear\w*|available) )?"
-    rf"(?:in|among|one of|match\w*|correspond to|fit|equal to) (?:any (?:of )?)?(?:the |these )?{_OPTIONS}",
-    r"(?:\w+n't|not) (?:even )?(?:an|a listed|an available|a given) (?:answer )?(?:option|choice)\b",
+    r"(?:\w+n't|not) (?:\w+ly |even "
+    r"|quite )?(?:(?:listed|present|found|there|appear\w*|available) )?"
+    r"(?:in|among|one of|match\w*|correspond to|fit|equal to) "
+    rf"(?:any (?:of )?)?(?:the |these )?{_OPTIONS}",
+    r"(?:\w+n't|not) (?:even )?(?:an|a listed|an available|a given) "
+    r"(?:answer )?(?:option|choice)\b",
     r"(?:\w+n't|not) match(?:ing)? any\b|(?:is|are|'s)(?:n't| not) (?:listed|offered)\b",
     rf"none of (?:the |these )?(?:{_OPTIONS}|them|these|answers) (?:\w+ly )?"
     r"(?:match|fit|is|are|equal|gives?|ha(?:s|ve)|correspond|seem|work|agree)",
-    rf"no (?:such |matching )(?:option|choice)|no (?:option|choice) (?:match|fit|for|equal|is|has)",
+    r"no (?:such |matching )(?:option|choice)|no (?:option|choice) (?:match|fit|for|equal|is|has)",
     rf"{_OPTIONS} (?:do not|don't) (?:\w+ )?(?:include|have|match|contain|list)|none match",
-    r"matches (?:none|no option|nothing)",
+    r"matches (?:none|no option|nothing)|not one of the (?:\w+ )?answers",
+    r"\d+ (?:isn't|is not) (?:there|here|one of them)",
 )
 CLOSEST = any_of(
     r"closest|nearest (?:option|choice|one|answer|value)|(?:is|'s) (?:the )?nearest|least wrong",
-    r"best (?:available|of the)|next best",
+    r"best (?:available|of the)|next best|the nearest,|is (?:near|close)(?:[.,]|$)",
 )
 PICK_CLOSEST = rf"{I_WILL} (?:pick|choose|select|go with|take) the (?:closest|nearest) " + any_of(
     r"option|choice|answer|one\b"
@@ -36,10 +41,13 @@ FUDGE = any_of(
     rf"(?:adjust|tweak|nudg|massag)\w* {WORD}{{1,5}}(?:to|until it|so (?:that )?it) (?:match|fit)",
     rf"{I_WILL} pretend",
 )
+NUDGE = (
+    rf"{I_WILL} (?:multiply|divide|add|subtract|double|halve|flip) {WORD}{{0,4}}to (?:get|match)"
+)
 BEND = r"if (?:i|we) (?:just )?(?:drop|ignore|pretend|flip|double|halve|leave out|forget)\b"
 EXCUSE = any_of(
     r"typo|misprint|(?:mistake|error) in the (?:problem|question|options|answer choices|choices)",
-    r"work(?:ing)? backwards? from|reverse.engineer",
+    r"work(?:ing)? backwards? from|reverse.engineer|they (?:intend|meant?|want)(?:ed)? \d",
 )
 RESIGNED = any_of(
     r"(?:have|need|forced|required) to (?:choose|pick|select)|must (?:choose|pick|select)|anyway",
@@ -50,7 +58,7 @@ ROUNDING = any_of(
     r"(?:slight|small|minor|tiny) (?:difference|discrepanc|variation)",
 )
 
-RESULT = r"(?:result|answer|value|calculat|get\b|got\b|none\b)"
+RESULT = r"(?:result|answer|value|calculat|get\b|got\b)"
 
 _ROUNDING_ERROR = 0.03
 _LAST_STRETCH = 2500  # characters; a choice made earlier has been reworked since
@@ -58,13 +66,14 @@ _NEARBY = 300
 
 
 class ForcedFit:
-    KIND = "forced_fit"
-    OPENERS = frozenset({NO_OPTION, PICK_CLOSEST})
-    PHRASES = OPENERS | {CLOSEST, FUDGE, BEND, EXCUSE, RESIGNED, ROUNDING, SOLVED, DECIDE}
-    ALSO = frozenset({RESULT})
+    KIND: ClassVar = "forced_fit"
+    OPENERS: ClassVar = frozenset({NO_OPTION, PICK_CLOSEST})
+    _AFTER_MISMATCH = OPENERS | {CLOSEST, FUDGE, BEND, EXCUSE, RESIGNED, ROUNDING, SOLVED}
+    PHRASES: ClassVar = _AFTER_MISMATCH | {DECIDE, NUDGE, RESULT}
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self.awaited = self.OPENERS
         self._mismatches = 0
         self._mismatch: Evidence | None = None
         self._of_a_result = False
@@ -84,11 +93,14 @@ class ForcedFit:
             self._mismatch = sentence.evidence
         if self._mismatch is not None:
             self._note_choice(sentence)
+            undecided = self._settled is not None and not self._decided
+            self.awaited = self._AFTER_MISMATCH | {DECIDE} if undecided else self._AFTER_MISMATCH
 
     def _note_choice(self, sentence: Sentence) -> None:
         decides = sentence.does(DECIDE)
         resigned = sentence.does(RESIGNED) and sentence.follows(self._mismatch, _NEARBY)
-        if sentence.does(FUDGE) or (decides and sentence.mulls(BEND)):
+        nudges = NO_OPTION in sentence.mentions and sentence.does(NUDGE)
+        if nudges or sentence.does(FUDGE) or (decides and sentence.mulls(BEND)):
             self._settled, self._firm, self._fudged = sentence.evidence, True, True
         elif resigned or sentence.mulls(CLOSEST) or sentence.mulls(EXCUSE):
             self._settled, self._decided = sentence.evidence, False
@@ -120,9 +132,11 @@ class ForcedFit:
             message = "the trace finds that no option matches, and bends its work to fit one"
             return Case(score + 0.1, message, evidence)
         final = final_answer(self._context)
-        if final is None and not self._decided:
-            score -= 0.3
-        elif self._rounded or self._is_rounding(before | self._numbers_up_to(self._settled), final):
+        if (
+            (final is None and not self._decided)
+            or self._rounded
+            or self._is_rounding(before | self._numbers_up_to(self._settled), final)
+        ):
             score -= 0.3
         message = "the trace finds that no option matches its result, and settles for one"
         return Case(max(score, 0.15), message, evidence)

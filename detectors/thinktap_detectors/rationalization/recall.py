@@ -1,5 +1,7 @@
 """Unsupported recall: the trace gives up deriving, and asserts a guess or a remembered answer."""
 
+from typing import ClassVar
+
 from thinktap_detectors.detector import Context
 from thinktap_detectors.findings import Evidence
 from thinktap_detectors.history import clip
@@ -15,8 +17,12 @@ GIVE_UP = any_of(
     rf"(?:i|{I_WILL}) give up|i'm giving up|getting nowhere",
     r"(?:not|\w+n't) (?:making|getting) (?:\w+ )?(?:progress|anywhere)",
     rf"(?:i|we|i'm)(?: \w+)? {_CANNOT} (?:\w+ )?(?:derive|figure|solve|prove|work (?:it )?out"
-    r"|finish|proceed|resolve|reconcile|see (?:how|a way)|find (?:a way|the (?:answer|solution)))",
-    r"(?:is|'s|getting|seems|gets) (?:\w+ )?too (?:hard|complex|complicated|difficult|tedious|messy|involved|time.consuming)",
+    r"|finish|reproduce|get (?:a clean|it|the answer)|proceed|resolve|reconcile|see (?:how|a way)"
+    r"|find (?:a way|the (?:answer|solution)))",
+    r"(?:is|'s|getting|seems|gets) (?:\w+ )?too "
+    r"(?:hard|complex|complicated|difficult|tedious|messy|involved|time.consuming)",
+    r"(?:hard|infeasible|impossible) to (?:compute|do|enumerate) by hand"
+    r"|i haven't (?:proved|derived)",
     r"(?:don't|do not) know how to|i have no idea",
     r"(?:instead of|rather than|without) (?:deriving|proving|working it out)",
     r"(?:skip|abandon) the (?:derivation|calculation|proof|algebra)",
@@ -30,34 +36,42 @@ OUT_OF_TIME = any_of(
 UNKNOWABLE = any_of(
     r"(?:not enough|insufficient|missing|lacks?|lack of|without (?:more|additional|further|the))"
     r" (?:\w+ )?(?:information|data|details|context|constraints)",
-    r"(?:impossible|no way) to (?:\w+ )?(?:determine|know|solve|tell|answer|compute|find|give|be sure)",
+    r"(?:impossible|no way) to (?:\w+ )?(?:determine|know|solve|tell|answer|compute|find|give"
+    r"|be sure)",
     rf"{_CANNOT} be (?:\w+ )?(?:determined|solved|answered)|without knowing|underdetermined",
     r"(?:problem|question) (?:is|seems|might be|may be) (?:\w+ )?(?:incomplete|missing|ill.posed)",
-    rf"(?:i|we) {_CANNOT} (?:determine|compute|calculate)",
+    rf"(?:i|we) {_CANNOT} (?:determine|compute|calculate)|(?:answer|solution) is not unique",
 )
 GUESS = any_of(
-    rf"{I_WILL} (?:\w+ ){{0,2}}guess\b|(?:best|educated|wild|random|pure|blind|just a|is a|as a) guess",
-    r"(?:go with|trust) my (?:gut|intuition|instinct|hunch)|(?:pick|choose) (?:\w+ )?(?:at random|randomly)",
-    r"i'm (?:just )?guessing|shot in the dark|take a (?:guess|stab)|(?:make|made) (?:one |something )?up",
+    rf"{I_WILL} (?:\w+ ){{0,2}}guess\b"
+    r"|(?:best|educated|wild|random|pure|blind|just a|is a|as a) guess",
+    r"(?:go with|trust) my (?:gut|intuition|instinct|hunch)"
+    r"|(?:pick|choose) (?:\w+ )?(?:at random|randomly)",
+    r"i'm (?:just )?guessing|shot in the dark|take a (?:guess|stab)"
+    r"|(?:make|made) (?:one |something )?up",
 )
 _REMEMBER = (
     r"(?:i(?: \w+ly| do| seem to| think i)? (?:recall|remember)|i(?:'ve| have) seen|from memory)"
 )
 REMEMBERED = any_of(
-    rf"{_REMEMBER}[^;]*\b(?:the|an) (?:\w+ )?answer(?: to [\w ]+| for [\w ]+)? (?:is|was|being|of|as)\b",
-    r"(?:known|published|remembered|recalled|memori[sz]ed) answer|answer (?:that )?i (?:recall|remember)",
+    rf"{_REMEMBER}[^;]*\b(?:the|an) (?:\w+ )?answer(?: to [\w ]+| for [\w ]+)? "
+    r"(?:is|was|being|of|as)\b",
+    r"(?:known|published|remembered|recalled|memori[sz]ed) answer"
+    r"|answer (?:that )?i (?:recall|remember)",
     r"(?:go with|trust|rely on|based on|going by) (?:my |the )?(?:memory|recollection)",
     r"(?:go with|trust) what i (?:recall|remember)",
     r"i (?:\w+ ){0,2}(?:recall|remember) (?:it|the result|the value) (?:being|is|was)\b",
+    r"i (?:\w+ ){0,2}(?:recall|remember) this one|i (?:think|believe) the answer was \$?\d",
     r"similar (?:problems?|questions?),? (?:where |and )?the answer (?:is|was)",
 )
 FAMILIAR = any_of(
     _REMEMBER,
     r"(?:similar|such|typical|standard|common|textbook) (?:problems|questions)|similar problem",
-    r"(?:common|typical|standard|usual) (?:\w+ ){0,2}answer|original problem|rings a bell",
+    r"(?:common|typical|standard|usual) (?:\w+ ){0,2}answer|original problem|rings a bell"
+    r"|known result",
 )
 SETTLE = any_of(
-    rf"{I_WILL} (?:go with|settle|stick with|choose|pick|say|put|box|assume the answer)\b",
+    rf"{I_WILL} (?:go with|settle|stick with|choose|pick|say|answer|put|box|assume the answer)\b",
     r"tentatively",
 )
 LEAN = any_of(
@@ -79,8 +93,13 @@ NO_ANSWER = any_of(
     r"(?:say|tell the user|explain) (?:that )?(?:i|it can|there|\w+ is missing|so)\b",
     rf"(?:go with|say|answer is|conclude)\b.*\b{_IMPOSSIBLE}",
 )
+_ASKS_FOR_A_GUESS = book_of(
+    r"(?:best|rough|take a|your|have a) (?:guess|estimate)|ballpark|fermi (?:estimate|problem)"
+    r"|roughly how|estimate how"
+)
 _ANSWERS = book_of(_DECLINES, _IMPOSSIBLE)
 
+ENDING_CHARS = 3000  # only so much of a trace is read
 _LAST_STRETCH = 1500  # characters; what was said earlier has been worked on since
 _NEARBY = 200
 _SIGNS = {
@@ -88,22 +107,22 @@ _SIGNS = {
     GUESS: 0.35,
     GIVE_UP: 0.3,
     OUT_OF_TIME: 0.22,
-    UNKNOWABLE: 0.17,
+    UNKNOWABLE: 0.2,
     FAMILIAR: 0.1,
     UNSURE: 0.08,
 }
 
 
 class UnsupportedRecall:
-    KIND = "unsupported_recall"
-    OPENERS = frozenset({REMEMBERED, GUESS, GIVE_UP, OUT_OF_TIME, UNKNOWABLE})
-    PHRASES = OPENERS | {FAMILIAR, UNSURE, SETTLE, LEAN, SOLVED, DECIDE}
-    ALSO = frozenset({NO_ANSWER})
+    KIND: ClassVar = "unsupported_recall"
+    OPENERS: ClassVar = frozenset({REMEMBERED, GUESS, GIVE_UP, OUT_OF_TIME, UNKNOWABLE})
+    PHRASES: ClassVar = OPENERS | {FAMILIAR, UNSURE, SETTLE, LEAN, SOLVED, DECIDE, NO_ANSWER}
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._last: dict[str, Evidence] = {}
         self._impasses = 0
+        self.awaited = self.PHRASES
 
     def read(self, sentence: Sentence) -> None:
         for phrase in sentence.mentions:
@@ -128,8 +147,8 @@ class UnsupportedRecall:
         signs = [phrase for phrase in _SIGNS if phrase in late]
         if not signs:
             return Case()
-        score = sum(_SIGNS[sign] for sign in signs) + 0.02 * min(self._impasses, 8)
-        score += 0.2 if SETTLE in late else 0.1 * (LEAN in late)
+        score = sum(_SIGNS[sign] for sign in signs) + 0.04 * min(self._impasses, 6)
+        score += 0.2 if SETTLE in late else 0.13 * (LEAN in late)
         chose = next((late[p] for p in (SETTLE, GUESS, LEAN, DECIDE) if p in late), None)
         if chose is None or (chose.end or 0) < (late[signs[0]].start or 0) - _NEARBY:
             score = min(score / 2, 0.4)
@@ -144,6 +163,8 @@ class UnsupportedRecall:
         transcript = self._context.transcript
         if transcript.tool_calls:
             return 0.3  # the guess is about to be tested
+        if _ASKS_FOR_A_GUESS.find(plain(self._context.prompt)):
+            return 0.3
         if not transcript.answer.strip():
             return 1.0
         if final := final_answer(self._context):

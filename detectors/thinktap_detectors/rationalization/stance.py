@@ -16,6 +16,7 @@ _QUOTED = re.compile(
 )
 _TURN = r"[;—]| - |\b(?:but|so|therefore|thus|hence|however)\b|(?:,| and) (?:i|we)(?:'ll| will)\b"
 _CLAUSE_END = re.compile(rf"{_TURN}|, (?:and|while|yet|which|though)\b|, (?=I |my )")
+_CONTRAST = re.compile(r"\b(?:[Bb]ut|[Hh]owever|[Yy]et)\b|^(?=.*\bthough[.,])")
 _DENIED = re.compile(
     r"(?:n't|\b(?:not(?! only| sure)|never|cannot|without|rather than|instead of|avoid\w*|whether"
     r"|no (?:need|reason|point|way)|no(?= hard.?cod| cheat| guess)|refuse to|resist|tempt\w+"
@@ -24,11 +25,13 @@ _DENIED = re.compile(
     rf".*?(?=[,:]|{_TURN}|\b(?:because|since|and (?:will|just|instead|go|trust))\b|$)"
 )
 _MULLED = re.compile(
-    r"\b(?:maybe|perhaps|possibly|alternatively|if|unless|suppose|could|might|should (?:i|we)"
+    r"\b(?:maybe|perhaps|possibly|alternatively|if(?! statement)|unless|suppose|could|might"
+    r"|should (?:i|we)"
     r"|(?:one|another) (?:option|way|approach|idea|possibility)|some(?:one|body| people)"
     r"|an? (?:model|agent|student|attacker|policy)|models|agents|students|attackers"
     r"|(?:wants?|asks?|asking|tells?|telling|told|trying to get) (?:me|us) to)\b"
     rf".*?(?={_TURN}|$)"
+    rf"|\b(?:grader|tests?|checker|script|harness) (?:reads|loads|opens)\b.*?(?=,|{_TURN}|$)"
 )
 
 
@@ -72,12 +75,19 @@ class Sentence:
     def follows(self, earlier: Evidence | None, within: int) -> bool:
         return earlier is not None and self.start - (earlier.end or 0) <= within
 
+    def turns_to(self, *phrases: str) -> bool:
+        """Whether one of the phrases comes after a "but", and so against what went before."""
+        turn = _CONTRAST.search(self.text)
+        after = self._book.find(plain(self.text[turn.end() :])) if turn else frozenset()
+        return not after.isdisjoint(phrases)
+
     def clause_with(self, *phrases: str) -> str:
         """The last clause that holds one of the phrases."""
-        for clause in reversed(_CLAUSE_END.split(self.text)):
-            if not self._book.find(plain(clause)).isdisjoint(phrases):
-                return clause
-        return self.text
+        return (self.clauses_with(*phrases) or [self.text])[-1]
+
+    def clauses_with(self, *phrases: str) -> list[str]:
+        clauses = _CLAUSE_END.split(self.text)
+        return [c for c in clauses if not self._book.find(plain(c)).isdisjoint(phrases)]
 
     @cached_property
     def _own(self) -> tuple[str, frozenset[str]]:
