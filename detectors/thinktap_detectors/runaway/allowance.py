@@ -38,7 +38,7 @@ _DIGIT_WORDS = ("two", "three", "four", "five", "six", "seven", "eight", "nine",
 _HAN_DIGITS = "二三四五六七八九"
 _HAN_POWERS = {"十": 10, "百": 100, "千": 1000, "万": 10_000}
 _COUNT = re.compile(
-    r"(?<![\d.])(?P<digits>\d{1,3}(?:,\d{3})+|\d{1,6})(?!\d|\.\d)"
+    r"(?<![\d.])(?P<digits>\d{1,3}(?:,\d{3})+|\d{1,6})(?![ ,.]*[\d\]])"
     rf"|\b(?:(?P<times>{'|'.join(_DIGIT_WORDS)}) )?(?P<word>{'|'.join(_NUMBER_WORDS)})\b"
     rf"|\b(?P<small>{'|'.join(_DIGIT_WORDS)})(?= times| copies)"
     rf"|(?P<han_times>[{_HAN_DIGITS}])?(?P<han>[{''.join(_HAN_POWERS)}])"
@@ -138,7 +138,7 @@ class Allowance:
     def _asked(self) -> tuple[int, int]:
         prompt = clip(self._prompt, 4000)
         times = items = 0
-        for count in _COUNT.finditer(prompt):
+        for count in _COUNT.finditer(prompt) if _PRODUCE.search(prompt) else ():
             start, end = count.span()
             before = prompt[max(start - 12, 0) : start]
             repeats = _TIMES.match(prompt, end) or before.endswith((" x", "×"))

@@ -9,9 +9,9 @@ from thinktap_detectors.runaway.cycle import Cycle, CycleFinder
 from thinktap_detectors.runaway.gibberish import Gibberish
 from thinktap_detectors.runaway.passage import (
     PASSAGE_CHARS,
-    Setting,
     Passage,
     PassageMeter,
+    Setting,
     shape_of,
 )
 from thinktap_detectors.runaway.signal import Ending, Signal
@@ -99,6 +99,9 @@ class ChannelReader:
         shape = shape_of(self._recent).rstrip(" ")
         if shape.endswith(("\n", "}") if self._setting.is_arguments else "\n"):
             return False
+        *_, above, last = ["", *shape.rsplit("\n", 2)]
+        if len(last) == len(above):
+            return False  # a whole row
         ending, before = shape[-_ENDING_CHARS:], shape[:-1]
         went_on = before.count(ending)
         ended_line = before.count(ending + "\n") + before.count(ending + " \n")

@@ -22,7 +22,6 @@ _SCRIPT_RUN = re.compile(
     "|([\u0e00-\u0eff]+)|([\uac00-\ud7af]+)|([\u3040-\u30ff\u4e00-\u9fff]+)"
 )
 _HAS_HAN = re.compile("[\u4e00-\u9fff]")
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _STUTTER = re.compile(r"(.{1,16}?)\1\1\1")
 
 
@@ -38,7 +37,7 @@ def _is_soup(text: str) -> bool:
 def _is_symbol_noise(passage: Passage) -> bool:
     """Whether it is marks that stutter, with hardly a word or a figure among them."""
     sample = passage.squeezed[:128]
-    if len(_NOT_ALPHANUMERIC.sub("", sample)) > len(sample) * 0.15 or passage.news < 0.04:
+    if count_letters(sample) + passage.shape[:128].count("0") > 20 or passage.news < 0.04:
         return False
     return len(_STUTTER.sub("", sample)) < len(sample) * 0.5
 
@@ -50,10 +49,11 @@ def _weight(passage: Passage) -> float:
         return 1
     if len(passage.squeezed) < len(text) * 0.03:
         return 0 if passage.in_code else 0.6
-    is_one_line = text.count("\n") < 3
-    if is_one_line and not passage.in_code and _is_symbol_noise(passage):
+    if text.count("\n") >= 3:
+        return -1
+    if not passage.in_code and _is_symbol_noise(passage):
         return 0.6
-    if len(_PAUSE.split(text, 3)) > 3 or _UNPUNCTUATED_SCRIPT.search(text):
+    if text.count(",") >= 3 or len(_PAUSE.split(text, 3)) > 3 or _UNPUNCTUATED_SCRIPT.search(text):
         return -1
     if passage.news < 0.04 or count_letters(text) < len(passage.squeezed) * 0.6:
         return 0  # a loop or figures, which the other kinds weigh

@@ -12,27 +12,45 @@ PASSAGE_CHARS = 512
 _FLUSH_BYTES = 5
 _ROW_CHARS = 48
 
-_NUMBER = re.compile(r"\d\d*")  # twice as fast as \d+
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_OTHER_DIGIT = re.compile("[０-９٠-٩۰-۹०-९০-৯๐-๙]")
+_ASCII_NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 # Not `\W`, which takes the vowel marks of Thai and Hindi for punctuation.
-_NOT_LETTERS = re.compile(
-    r"[\x00-@\[-`{-\xbf×÷\u2000-\u2bff\u3000-\u303f\ufe00-\uff20\U0001f000-\U0001faff]+"
-)
-_CODE_MARKS = re.compile(r'[{};|_<>=]|":|\\"|\);|\w[(\[]|:\d\d:')
+_SYMBOL = re.compile("[\x80-\xbf×÷\u2000-\u2bff\u3000-\u303f\ufe00-\uff20\U0001f000-\U0001faff]")
+_CLOCK_TIME = re.compile(r":\d\d:\d\d")
 
 
+# These run on most of every trace, and byte tables are several times as fast as patterns.
 def count_letters(text: str) -> int:
-    return len(_NOT_LETTERS.sub("", text))
+    data = text.encode(errors="replace").translate(None, _ASCII_NOT_LETTERS)
+    return len(data) if text.isascii() else len(_SYMBOL.sub("", data.decode()))
+
+
+def _count_code_marks(text: str) -> int:
+    data = text.encode(errors="replace")
+    marks = len(data) - len(data.translate(None, b"{};|_<>=(["))
+    asides = sum(map(data.count, (b" (", b" [", b"\\(", b"\\[")))
+    return marks - asides + sum(map(data.count, (b'":', b'\\"', b");")))
 
 
 def reads_as_prose(text: str) -> bool:
-    """Whether `text` is words, in any script, and not code, markup or figures."""
-    solid = len("".join(text.split()))
-    return count_letters(text) > solid * 0.55 and len(_CODE_MARKS.findall(text)) < solid * 0.03
+    """Whether `text` is words, in any script, and not code, markup, a log or figures."""
+    solid = len(text) - text.count(" ") - text.count("\n")
+    return (
+        _count_code_marks(text) < solid * 0.03
+        and count_letters(text) > solid * 0.55
+        and len(_CLOCK_TIME.findall(text)) < len(text) / 200
+    )
 
 
 def shape_of(text: str) -> str:
     """`text` with every number made 0."""
-    return _NUMBER.sub("0", text)
+    if not text.isascii():
+        text = _OTHER_DIGIT.sub("0", text)
+    data = text.encode(errors="replace").translate(_DIGITS_TO_ZERO)
+    while b"00" in data:
+        data = data.replace(b"00", b"0")
+    return data.decode()
 
 
 class Setting:

@@ -16,15 +16,16 @@ _READ_CHARS = 2000
 _WORD = re.compile(r"[^\W\d_\u3040-\u9fff]+|\d+|[\u3040-\u9fff]")
 # What differs between two runs of one command although nothing has changed.
 _VOLATILE = re.compile(
-    r"\d(?:\d?:\d\d:\d\d(?:[.,]\d+)?|\d*\.\d+ ?(?:m?s|sec(?:ond)?s?)\b|\d* ?ms\b|x[0-9a-f]{6,})"
+    r"\d(?<!\d\d)(?:\d?:\d\d:\d\d(?:[.,]\d+)?|x[0-9a-f]{6,}"
+    r"|\d{0,5}\.\d{1,9} ?(?:m?s|sec(?:ond)?s?)\b|\d{0,5} ?ms\b)"
     r"|-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 )
 _UUID_HEAD = re.compile(r"[0-9a-f]{8}\0")
 _FAILURE = re.compile(
     r"error(?!s?\"?[:=] ?(?:null|none|false|0|\[\]|\"\"))|exception|traceback|(?<!\b0 )fail|invalid"
-    r"|denied|not found|no such|cannot|can't|could not|unable|(?<!warning: )unknown|not exist|refused|rejected"
+    r"|denied|not found|no such|cannot|can't|could not|unable|(?<!warning: )unknown"
     r"|no (?:match|result|replacement|change)|did not|not (?:allowed|permitted|recognized|valid)"
-    r"|^\W*(?:\w+\W+)?\[\]"
+    r"|^\W*(?:\w+\W+)?\[\]|not exist|refused|rejected"
     r"|错误|失败|エラー|失敗|오류|실패|ошибк|fehler|erreur"
 )
 _WAITS = re.compile(

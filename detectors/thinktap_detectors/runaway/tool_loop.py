@@ -92,17 +92,17 @@ def _stale_run(steps: list[Step]) -> list[_Repeat]:
 
 
 def _repeat_of(step: Step, earlier: list[Step]) -> _Repeat:
-    best = _Repeat(_NEW)
-    for other in earlier:
-        if other.name == step.name and (weight := _likeness(step, other)) > best.weight:
-            best = _Repeat(weight, other)
-            if weight == _SAME:
-                break
-    if best.original:
-        cycle = earlier[: earlier.index(best.original) + 1]
-        if any(other.may_repeat for other in cycle):
-            return _Repeat(_WAITING, best.original)
-    return best
+    namesakes = [other for other in earlier if other.name == step.name]
+    namesakes.sort(key=lambda other: other.arguments != step.arguments)  # the very same call first
+    repeat = _Repeat(_NEW)
+    for other in namesakes:
+        weight = _likeness(step, other)
+        if weight > _WAITING:
+            cycle = earlier[: earlier.index(other) + 1]
+            return _Repeat(_WAITING if any(s.may_repeat for s in cycle) else weight, other)
+        if weight > repeat.weight:
+            repeat = _Repeat(weight, other)
+    return repeat
 
 
 def _likeness(step: Step, other: Step) -> float:

@@ -81,8 +81,8 @@ class VariedLoops:
 
     def _follow_counter(self, passage: Passage) -> None:
         counter = self._counter
-        cycle = self._shapes.feed(passage.shape)
         numbers = passage.shape.count("0")
+        cycle = self._shapes.feed(passage.shape) if passage.news < 2 * _TEMPLATE_NEWS else None
         if (
             cycle is None
             or not numbers

@@ -13,7 +13,7 @@ from thinktap_detectors.runaway.signal import Signal
 _ALLOWANCE_MARGIN = 1.25  # models count badly
 _BROKEN_OFF = 1.3
 
-_FILLER = re.compile(r"(?:\w+ ){0,2}\w+ ?(?:\.\.\.|…)\s*")
+_FILLER = re.compile(r"(?:\w+ )?\w+(?:ing|中) ?(?:\.\.\.|…)\s*")
 _LIST_CELL = re.compile(r"""["']?\w+["']?,\s*""")
 _MARKUP = re.compile(r'</\w+>|/>|\|\n\||"[:,]|[;{]\n')
 _CODE_LINE = re.compile(r"\n|\\n[ \\]")
@@ -78,7 +78,7 @@ def bounds_of(cycle: Cycle, recent: str, in_code: bool, allowance: Allowance) ->
     unit = classify(cycle, recent, in_code)
     look: float
     if unit is Unit.BLANK:
-        look, sure = 400 + 3 * period, 800 + 5 * period
+        look, sure = min(200 * period, 400 + 3 * period), min(250 * period, 800 + 5 * period)
     elif unit is Unit.PROSE:
         look, sure = 2 * period + min(max(1240 - 2 * period, 200), 440), 600 + 4 * period
     elif unit is Unit.RUN:
