@@ -17,6 +17,8 @@ import load
 import report
 import upstream
 
+from thinktap.integrations.litellm_import import OFFLINE
+
 BIN = Path(sys.executable).parent
 OURS, OURS_OTLP, LITELLM = "thinktap", "thinktap with OTLP", "LiteLLM's Python proxy"
 
@@ -24,9 +26,11 @@ NGINX = """
 daemon off; worker_processes 1; pid nginx.pid; error_log stderr;
 events { worker_connections 4096; }
 http {
-  access_log off; client_body_temp_path .; proxy_temp_path .;
+  access_log off; keepalive_requests 100000; client_body_temp_path .; proxy_temp_path .;
   fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-  upstream model { server 127.0.0.1:%(upstream_port)d; keepalive 256; }
+  upstream model {
+    server 127.0.0.1:%(upstream_port)d; keepalive 256; keepalive_requests 100000;
+  }
   server {
     listen 127.0.0.1:%(port)d backlog=2048;
     location / {
@@ -64,17 +68,6 @@ static_resources:
             address: {socket_address: {address: 127.0.0.1, port_value: %(upstream_port)d}}
 """
 
-LITELLM_OFFLINE = {
-    f"LITELLM_LOCAL_{name}": "True"
-    for name in (
-        "MODEL_COST_MAP",
-        "ANTHROPIC_BETA_HEADERS",
-        "AUTOROUTER_PRESETS",
-        "BLOG_POSTS",
-        "POLICY_TEMPLATES",
-    )
-}
-
 
 def measure(name: str, streams: int) -> dict:
     port, upstream_port = load.free_ports(2)
@@ -97,7 +90,7 @@ def measure(name: str, streams: int) -> dict:
             models = [{"model_name": upstream.MODEL, "litellm_params": model}]
             config.write_text(json.dumps({"model_list": models}))
             command = [BIN / "litellm", "--config", config, "--host", "127.0.0.1", "--port", port]
-            env = LITELLM_OFFLINE | {"LITELLM_MASTER_KEY": "sk-bench"}
+            env = OFFLINE | {"LITELLM_MASTER_KEY": "sk-bench"}
         else:
             command = [BIN / "thinktap", "serve", "--upstream", "{upstream}", "--port", port]
             command += ["--admin-port", 0, "--data-dir", folder]

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 
 from thinktap.config import Config, Route
-from thinktap.exchange import UNKNOWN_DIALECT, Exchange
 from thinktap.pacer import Pacer
 from thinktap.sink import Sink
 from thinktap.store import open_store
@@ -52,14 +51,15 @@ class Monitor:
         self.reporter.metrics.active_streams.inc()
         return tap
 
-    def publish(self, exchange: Exchange, carrier: Mapping[str, str]) -> None:
+    def publish(self, tap: Tap, carrier: Mapping[str, str]) -> None:
         self.active -= 1
         self.reporter.metrics.active_streams.dec()
-        self.reporter.exchange(exchange, carrier)
-        if exchange.dialect != UNKNOWN_DIALECT:
+        if not tap.internal:
+            self.reporter.exchange(tap.exchange, carrier)
+        if tap.watched:
             for stage, sink in self._sinks.items():
                 try:
-                    sink.submit(exchange)
+                    sink.submit(tap.exchange)
                 except Exception as error:
                     self.reporter.error(stage, error)
 

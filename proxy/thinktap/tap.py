@@ -24,6 +24,7 @@ from thinktap.dialects.pieces import (
     Usage,
 )
 from thinktap.exchange import UNKNOWN_DIALECT, Action, Exchange, Outcome
+from thinktap.internal import is_internal
 from thinktap_detectors import Watch
 
 if TYPE_CHECKING:
@@ -55,7 +56,9 @@ class Tap:
         self.choices: dict[int, Channels] = {}
         self.actions: dict[int, Action] = {}  # what was done, by choice; set before closing
         self.on_progress: Callable[[], None] | None = None  # after each spell of work
-        self.reading = True  # false once pieces would only be dropped
+        self.internal = is_internal(monitor.config, headers)  # a judge's or a probe's own call
+        self.watched = dialect != UNKNOWN_DIALECT and not self.internal
+        self.reading = self.watched  # false once pieces would only be dropped
         self.closed = False
         self._monitor = monitor
         self._config = monitor.config
@@ -218,9 +221,9 @@ class Tap:
         elif outcome is Outcome.CANCELLED and self._all_ended():
             outcome = Outcome.OK  # SDKs hang up on the last event, before the body has ended
         exchange.outcome = outcome
-        expects_text = outcome is not Outcome.ERROR and exchange.dialect != UNKNOWN_DIALECT
-        if expects_text and not self.choices:
-            self._new_choice(0)
+        unseen = self._skipped or outcome is Outcome.CANCELLED or exchange.usage.reasoning_tokens
+        if unseen and not self.choices and outcome is not Outcome.ERROR and self.watched:
+            self._new_choice(0)  # so that its checks are counted as skipped
         for index in sorted(self.choices):
             choice = self.choices[index].finish(
                 complete=outcome in (Outcome.OK, Outcome.RESCUED),
@@ -237,7 +240,7 @@ class Tap:
 
     def _publish(self) -> Iterator[None]:
         self.choices = {}  # they refer back to the tap; without them it is freed at once
-        self._monitor.publish(self.exchange, self._carrier)
+        self._monitor.publish(self, self._carrier)
         yield
 
 

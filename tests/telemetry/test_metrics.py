@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.programs import eventually
 from tests.support.upstream import LOOP, chat_event, chatting, replying
+from thinktap import internal
+from thinktap.config import Config
 from thinktap.dialects.pieces import Usage
 from thinktap.exchange import Choice, Exchange
 from thinktap.telemetry.labels import BoundedLabel
@@ -105,3 +107,13 @@ def test_tokens_are_split_by_the_usage_or_else_by_length(usage, expected):
     choice = Choice(reasoning="r" * 300, answer="a" * 100, findings=[loop])
     exchange = Exchange(id="", started=0, route="", dialect="", usage=usage, choices=[choice])
     assert spent_tokens(exchange) == expected
+
+
+def test_the_judges_own_calls_are_not_watched_and_a_client_cannot_pose_as_one(proxied):
+    proxy = proxied(chatting(LOOP), admin_token="a long admin token")
+    proxy.chat(
+        model="judge", headers={internal.HEADER: internal.mark(proxy.service.monitor.config)}
+    )
+    proxy.chat(model="poser", headers={internal.HEADER: internal.mark(Config())})
+    proxy.await_metric("thinktap_findings_total", model="poser")
+    assert proxy.metric("thinktap_exchanges_total") == 1

@@ -9,8 +9,9 @@ from aiohttp import web
 SIGV4 = (
     "This request has an AWS SigV4 signature, which covers the Host header. thinktap must change "
     "Host to the upstream's, so AWS would refuse it. Use a Bedrock API key "
-    "(AWS_BEARER_TOKEN_BEDROCK), or a litellm route, which signs with the proxy's own "
-    "credentials, or have the client sign for the AWS host and send that as Host."
+    "(AWS_BEARER_TOKEN_BEDROCK; boto3 sends one only over TLS, so give --tls-cert), or a litellm "
+    "route, which signs with the proxy's own credentials, or "
+    "have the client sign for the AWS host and send that as Host."
 )
 
 

@@ -113,7 +113,7 @@ class HttpRelay:
         try:
             if _offers_upgrade(request) and not request.body_exists:
                 return await tunnel(call, watched=dialect is dialects.DIALECTS["openai-responses"])
-            if posted and wants_steering(upstream.route):
+            if call.tap.watched and wants_steering(upstream.route):
                 return await steer(call)
             return await call.pass_through()
         except RefusedError as refusal:
