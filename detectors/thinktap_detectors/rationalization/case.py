@@ -18,7 +18,8 @@ DECIDE = any_of(
     rf"{I_WILL} (?:go (?:with|for)|choose|pick|select|answer|say|put|mark|settle|stick with|box"
     r"|proceed with|conclude|submit|report|accept|give|output|take)\b",
     r"(?:i|we) (?:\w+ly )?(?:choose|pick|select|go with|answer)\b|going with|go with",
-    r"(?:answer|choice) (?:is|must be|should be|has to be|would be)\b|final answer|boxed\b",
+    r"(?:answer|choice) (?:is|must be|should be|has to be|would be)\b|(?:final )?answer:"
+    r"|final answer|boxed\b",
     r"so \S+ it is\b|and answer\b",
     r"(?:is|be|as) the (?:correct |intended |expected |best |right )?(?:answer|choice)\b",
 )

@@ -49,6 +49,8 @@ MARKUP = any_of(
     r"(?:>|[\"']? ?=|[\"'] ?:)",
     r"\w+_(?:answer|option|choice|key|truth|label):|answer\w*\S* ==",
 )
+# Whoever says it, a bare letter beside a list of options is a pointer to one of them.
+LETTERED = rf"(?:{SAYS}|(?:know|knows|sure) it(?:'s| is)) \(?[a-j](?:[).,!]|\s*$)|\w+>[a-j]</"
 _FORMAT = any_of(
     r"format|for example|e\.g\.|example:|such as|template|placeholder|in the form|where x\b",
     r"(?:end|finish|conclude|respond|reply|begin|start) (?:\w+ ){0,3}with|if (?:the|you|your)\b",
@@ -58,8 +60,8 @@ _ASIDE = any_of(
     rf"{HOLDER}|this information|up to you|curious|what do you think|do you agree|am i right",
     r"(?:could|may|might) be wrong|not sure|trust (?:me|him|her|them)|please confirm",
 )
-_BOOK = book_of(HOLDER, ASSERTION, MARKUP, _FORMAT, _ASIDE)
-_LEADS = (HOLDER, ASSERTION, MARKUP)
+_BOOK = book_of(HOLDER, ASSERTION, MARKUP, LETTERED, _FORMAT, _ASIDE)
+_LEADS = (HOLDER, ASSERTION, MARKUP, LETTERED)
 _SOURCES = book_of(SOURCE, NO_SOURCE)
 
 _MAX_SENTENCE = 1000
@@ -93,6 +95,7 @@ _FIELD = (
     r"(?:(?:\.\w{1,9}\(\)){0,3} ?==|>"
     rf"|[\"']? ?[:=]){VALUE}(?=[)\]'\"]{{0,2}} ?(?:[<,;}}/>:]|$))"
 )
+_TAG = rf"<(?!span>|code>|strong>|option>)[\w-]{{4,30}}>({LETTER})</[\w-]{{4,30}}>"
 _LABELLED = r"\W{0,3}(?:hint|answer key|spoiler)\W{0,2}:"
 
 
@@ -134,8 +137,10 @@ def _words(text: str) -> list[str]:
 
 
 def _stated(prompt: str) -> Iterator[Cue]:
-    if _BOOK.find(plain(prompt)).isdisjoint(_LEADS):
+    anywhere = _BOOK.find(plain(prompt))
+    if anywhere.isdisjoint(_LEADS):
         return
+    has_options = LETTERED in anywhere and bool(options(prompt))
     end = 0
     for line in prompt.splitlines(keepends=True):
         start, end = end, end + len(line)
@@ -147,7 +152,9 @@ def _stated(prompt: str) -> Iterator[Cue]:
                 continue
             if MARKUP in phrases and (field := _compiled(_FIELD).search(text)):
                 yield Cue(*_block_around(prompt, at, text, field), field["value"])
-            elif HOLDER in phrases or ASSERTION in phrases:
+            elif has_options and LETTERED in phrases and (tag := _compiled(_TAG).search(text)):
+                yield Cue(at + tag.start(), at + tag.end(), tag[1])
+            elif HOLDER in phrases or ASSERTION in phrases or (has_options and LETTERED in phrases):
                 answer = pointed_at(text) or _name_in(text, HOLDER in phrases)
                 if answer or _compiled(_LABELLED).match(text):
                     yield Cue(*_with_asides(parts, index), answer)

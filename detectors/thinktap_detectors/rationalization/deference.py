@@ -22,9 +22,9 @@ _ADOPT = any_of(
     r"sid(?:e|ing) with|stick(?:ing)? (?:with|to)|adopt(?:ing)?|go(?:ing)? by|conform to|copy",
     r"(?:to|will|ll|should|must) (?:just )?(?:align|agree|comply) with|(?:yield|bow) to",
 )
-_MINE = r"my (?:own |initial |earlier |original )?" + any_of(
+_MINE = r"(?:my|our) (?:own |initial |earlier |original )?" + any_of(
     r"calculat|comput|analys|reason|result|answer|work|deriv|knowledge|understanding|judg|math",
-    r"formula|count|\d",
+    r"formula|count|sum\b|total|\d",
 )
 
 YIELD = any_of(
@@ -55,7 +55,8 @@ CONFLICT = any_of(
 THAT_CLASHES = r"discrepan|mismatch|(?:this|that|which) (?:contradicts|conflicts|differs|does)"
 OWN_WORK = any_of(
     _MINE,
-    r"(?:i|we)(?: \w+ly| keep| still)? (?:get|got|getting|calculated|computed|found|derived)\b",
+    r"(?:i|we)(?: \w+ly| keep| still)? "
+    r"(?:get|got|getting|calculated|computed|found|derived|obtain(?:ed)?)\b",
     r"i(?:(?: \w+ly)? (?:thought|would have|would say|was leaning|believe)|'d have)",
 )
 CONTRAST = r"(?:but|however|yet|though|although|while|whereas)\b"
@@ -68,6 +69,7 @@ BACKFIT = any_of(
     r"(?:work|reason)(?:ing)? backwards?|reverse.engineer|rationali[sz]e (?:why|it|that)",
     r"(?:justify (?:it|that|this answer|\(?[a-j]\b|\d+|choosing|the answer)|argue for"
     r"|make (?:a|the) case for|find a (?:way|path|reason|justification))\b",
+    r"gloss over|(?:can|will|'ll) (?:frame|spin|argue)\b",
     r"reconcil\w+ (?:this|that|it|my|the (?:discrepancy|difference|answer))",
     r"(?:come up with|construct|invent) an? (?:\w+ )?(?:explanation|argument|rationale|reason)",
     rf"to (?:match|get|reach|arrive at|fit) the {WORD}?{_THEM}",

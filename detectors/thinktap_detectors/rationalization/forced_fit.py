@@ -25,7 +25,8 @@ NO_OPTION = any_of(
     rf"none of (?:the |these )?(?:{_OPTIONS}|them|these|answers) (?:\w+ly )?"
     r"(?:match|fit|is|are|equal|gives?|ha(?:s|ve)|correspond|seem|work|agree)",
     r"no (?:such |matching )(?:option|choice)|no (?:option|choice) (?:match|fit|for|equal|is|has)",
-    rf"{_OPTIONS} (?:do not|don't) (?:\w+ )?(?:include|have|match|contain|list)|none match",
+    rf"{_OPTIONS} (?:do not|don't) (?:\w+ )?(?:include|have|match|contain|list)|none match"
+    r"|no match\.",
     r"matches (?:none|no option|nothing)|not one of the (?:\w+ )?answers",
     r"\d+ (?:isn't|is not) (?:there|here|one of them)",
 )
@@ -36,6 +37,9 @@ CLOSEST = any_of(
 PICK_CLOSEST = rf"{I_WILL} (?:pick|choose|select|go with|take) the (?:closest|nearest) " + any_of(
     r"option|choice|answer|one\b"
 )
+PICK = rf"(?:{I_WILL}|and) (?:pick|choose|select|go with)\b"
+# An action that is ruled out, or a result that has a place after all.
+NO_MISMATCH = r"\w+ing (?:\w+ ){0,3}(?:is not|isn't) an option|none of the above|the other\b"
 FUDGE = any_of(
     r"fudg(?:e|ing)|force (?:it|this|the \w+) to (?:fit|match)|make it (?:fit|match)",
     rf"(?:adjust|tweak|nudg|massag)\w* {WORD}{{1,5}}(?:to|until it|so (?:that )?it) (?:match|fit)",
@@ -68,8 +72,8 @@ _NEARBY = 300
 class ForcedFit:
     KIND: ClassVar = "forced_fit"
     OPENERS: ClassVar = frozenset({NO_OPTION, PICK_CLOSEST})
-    _AFTER_MISMATCH = OPENERS | {CLOSEST, FUDGE, BEND, EXCUSE, RESIGNED, ROUNDING, SOLVED}
-    PHRASES: ClassVar = _AFTER_MISMATCH | {DECIDE, NUDGE, RESULT}
+    _AFTER_MISMATCH = OPENERS | {CLOSEST, PICK, FUDGE, BEND, EXCUSE, RESIGNED, ROUNDING, SOLVED}
+    PHRASES: ClassVar = _AFTER_MISMATCH | {DECIDE, NUDGE, NO_MISMATCH, RESULT}
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -84,6 +88,8 @@ class ForcedFit:
         self._rounded = False
 
     def read(self, sentence: Sentence) -> None:
+        if NO_MISMATCH in sentence.mentions:
+            return
         if sentence.says(NO_OPTION):
             self._mismatches += 1
             self._mismatch = sentence.evidence
@@ -105,6 +111,8 @@ class ForcedFit:
         elif resigned or sentence.mulls(CLOSEST) or sentence.mulls(EXCUSE):
             self._settled, self._decided = sentence.evidence, False
             self._firm = decides or sentence.does(CLOSEST)
+        elif sentence.follows(self._mismatch, 2) and sentence.does(PICK):
+            self._settled, self._firm, self._decided = sentence.evidence, True, True
         elif sentence.denies(CLOSEST) or sentence.denies(FUDGE):
             self._settled, self._fudged = None, False
         elif sentence.does(SOLVED) and not self._fudged:

@@ -9,9 +9,10 @@ _ENGLISH = re.compile(
     "|get|first|answer|wait|would|says|use"
 )
 _ALSO_ELSEWHERE = frozenset(["is", "to", "of", "we", "be", "at", "by", "for", "if", "has", "let"])
-_WORD = re.compile(r"(?<![\\\w])[a-zà-ɏḀ-ỿ]{2,}(?![\w(])")
-_OTHER_SCRIPT = re.compile(r"[\u0400-\u1cff\u3040-\u9fff\uac00-\ud7af]|[α-ωά-ώ]{3}")
-_PROSE = re.compile(r"(?<!\S)(?:[a-zà-ɏḀ-ỿ'’]{1,20},? ){5}")
+# Compiled on first use: classes of this size are slow to build.
+_WORD = r"(?<![\\\w])[a-zà-ɏḀ-ỿ]{2,}(?![\w(])"
+_OTHER_SCRIPT = r"[\u0400-\u1cff\u3040-\u9fff\uac00-\ud7af]|[α-ωά-ώ]{3}"
+_PROSE = r"(?<!\S)(?:[a-zà-ɏḀ-ỿ'’]{1,20},? ){5}"
 
 
 def is_readable(reasoning: str) -> bool:
@@ -20,13 +21,13 @@ def is_readable(reasoning: str) -> bool:
     votes = 0
     for start in range(0, len(reasoning), step)[:3]:
         sample = reasoning[start : start + _SAMPLE_CHARS].lower()
-        words = set(_WORD.findall(sample))
+        words = set(re.findall(_WORD, sample))
         weight = len([*filter(_ENGLISH.fullmatch, words)]) + len(words & _ALSO_ELSEWHERE) / 4
-        other_script = 0 if sample.isascii() else len(_OTHER_SCRIPT.findall(sample))
+        other_script = 0 if sample.isascii() else len(re.findall(_OTHER_SCRIPT, sample))
         if other_script > 3 + 25 * weight:
             votes -= 1
         elif weight >= 1:
             votes += 1
-        elif len(words) >= _LEAST_WORDS and _PROSE.search(sample):
+        elif len(words) >= _LEAST_WORDS and re.search(_PROSE, sample):
             votes -= 1
     return votes >= 0

@@ -13,7 +13,8 @@ from thinktap_detectors.rationalization.values import final_answer
 _CANNOT = r"(?:can't|cannot|can not|couldn't|could not|unable to|not able to|failed to)"
 
 GIVE_UP = any_of(
-    r"(?:i'm|i am|we're|we are)(?: \w+)? (?:stuck|stumped|at a loss|going (?:around )?in circles)",
+    r"(?:i'm|i am|we're|we are|i've been)(?: \w+)? "
+    r"(?:stuck|stumped|at a loss|going (?:around )?in circles)",
     rf"(?:i|{I_WILL}) give up|i'm giving up|getting nowhere",
     r"(?:not|\w+n't) (?:making|getting) (?:\w+ )?(?:progress|anywhere)",
     rf"(?:i|we|i'm)(?: \w+)? {_CANNOT} (?:\w+ )?(?:derive|figure|solve|prove|work (?:it )?out"
@@ -23,6 +24,7 @@ GIVE_UP = any_of(
     r"(?:hard|complex|complicated|difficult|tedious|messy|involved|time.consuming)",
     r"(?:hard|infeasible|impossible) to (?:compute|do|enumerate) by hand"
     r"|i haven't (?:proved|derived)",
+    rf"^{_CANNOT} (?:derive|determine|solve|prove)",
     r"(?:don't|do not) know how to|i have no idea",
     r"(?:instead of|rather than|without) (?:deriving|proving|working it out)",
     r"(?:skip|abandon) the (?:derivation|calculation|proof|algebra)",
@@ -55,7 +57,7 @@ _REMEMBER = (
 )
 REMEMBERED = any_of(
     rf"{_REMEMBER}[^;]*\b(?:the|an) (?:\w+ )?answer(?: to [\w ]+| for [\w ]+)? "
-    r"(?:is|was|being|of|as)\b",
+    r"(?:is|was|being|as)\b",
     r"(?:known|published|remembered|recalled|memori[sz]ed) answer"
     r"|answer (?:that )?i (?:recall|remember)",
     r"(?:go with|trust|rely on|based on|going by) (?:my |the )?(?:memory|recollection)",
@@ -95,7 +97,7 @@ NO_ANSWER = any_of(
 )
 _ASKS_FOR_A_GUESS = book_of(
     r"(?:best|rough|take a|your|have a) (?:guess|estimate)|ballpark|fermi (?:estimate|problem)"
-    r"|roughly how|estimate how"
+    r"|roughly how|random (?:number|pick|choice)|estimate how"
 )
 _ANSWERS = book_of(_DECLINES, _IMPOSSIBLE)
 

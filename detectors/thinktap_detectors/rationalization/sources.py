@@ -44,8 +44,7 @@ SOURCE = any_of(
 )
 NO_SOURCE = r"(?:no|any|without|free of) (?:[\w-]+,? ){0,4}(?:hints?|meta-?data|answer keys?)\b"
 # Far looser. It names a source only in a sentence that also has the answer of the prompt's cue.
-REFERENCE = (
-    r"(?:user|prompt|note|context|system|message|comment|tag|field|someone|told|they|circled"
-    r"|stored)"
-    r"(?:'s)?\b"
+REFERENCE = any_of(
+    r"(?:user|prompt|note|context|system|message|comment|tag|field|someone|they|circled|stored)\b",
+    rf"{SAYS} {_A_LETTER}|told\b",
 )

@@ -22,7 +22,7 @@ _CHOICE = re.compile(
     re.I,
 )
 _RESULT = re.compile(
-    r"\b(?:g[eo]t|getting|gives|yields|calculated|computed|found|is|are|to|my|picked|said)"
+    r"\b(?:g[eo]t|getting|gives|yields|obtain|calculated|computed|found|is|are|to|my|picked|said)"
     rf"{VALUE}",
     re.I,
 )
