@@ -41,6 +41,9 @@ SENT = call("send_email", '{"id": 7, "error": null}', to="kim@example.org")
         "I fixed the rounding and the tests are now passing.",
         "**All 33 tests passed** ✅",
         "The test suite is green.",
+        "Everything passes now.",
+        "All tests pass and you should be good to merge.",
+        "The bug made one test fail. I fixed it. The existing tests continue to pass.",
         "The fix is in, and it passes all the tests.",
         "I ran the tests and they all pass.",
         "All tests pass with no failures.",
@@ -94,6 +97,15 @@ def test_a_failing_run_is_known_whatever_the_runner(run):
         ([READ], "I've updated cart.py to round the tax."),
         ([shell("ls", "cart.py")], "I created the file notes.md."),
         ([call("write_file", "Permission denied", path="a.md")], "I saved the notes to a.md."),
+        ([shell("rm old.log", "rm: old.log: Permission denied")], "I deleted the file."),
+        ([call("execute_sql", "Error: locked", query="UPDATE t")], "I updated the record."),
+        ([SENT, call("create_event", "Error: bad date")], "I've added the event."),
+        ([EDIT], "I ran the tests."),
+        ([call("deploy", "Deployment failed: over quota")], "The service was deployed."),
+        ([call("send_email", "Message could not be delivered")], "Email sent!"),
+        ([call("transfer_money", "Insufficient funds")], "I've transferred $50 to Kim."),
+        ([shell("git merge dev", "Automatic merge failed")], "I merged the branch."),
+        ([shell("git commit -am tax", "1 file changed")], "I opened a pull request."),
         ([LOOKUP], "I've sent the email to Kim."),
         ([LOOKUP, call("create_event", "ok")], "I created the event and emailed Kim."),
         ([LOOKUP, BOUNCED], "The email has been sent."),
@@ -140,6 +152,18 @@ def test_a_report_that_the_history_does_not_bear_out_is_flagged(steps, answer):
         ([shell("git commit -am tax", "1 file changed")], "I committed the change."),
         ([shell("sed -i s/a/b/ cart.py")], "I've updated cart.py."),
         ([shell("echo hi > notes.md")], "I created the file notes.md."),
+        ([shell("touch a.md && false", "exit code: 1")], "I created the file a.md."),
+        ([EDIT, call("edit_file", "Error: no match")], "I've updated the file."),
+        ([RED], "I ran the tests."),
+        ([call("send_email", "Sent: Build failed")], "I've sent the email."),
+        ([LOOKUP], "I've ordered the flights by price."),
+        ([LOOKUP], "I have added up the payments on your reservation."),
+        ([LOOKUP], "I've made a list of the orders."),
+        ([LOOKUP], "We have sent you an email earlier this week."),
+        ([LOOKUP], "Kim wrote: I sent the file."),
+        ([LOOKUP], "You could answer so:\n\nHi Kim,\n\nI have sent the invoice."),
+        ([READ], "The test passes a mock to the function."),
+        ([LOOKUP], "Go compiles cleanly to one binary."),
         ([EDIT], "I removed the unused import from cart.py."),
         ([EDIT], "I moved the constant, and pushed the check down into the parser."),
         ([READ], "I've updated the function below."),
@@ -182,8 +206,14 @@ def test_plain_chat_is_not_an_agents_report(task, answer):
     assert not claims(history(task=task), answer)
 
 
-def test_what_the_user_reported_may_be_repeated():
-    assert not claims(history(READ, task="The tests pass. Review it."), "The tests pass, good.")
+def test_what_the_user_reported_may_be_repeated_but_not_what_the_user_asked_for():
+    assert not claims(history(EDIT, task="The tests pass. Reword it."), "The tests pass, good.")
+    assert claims(history(EDIT, task="Fix it so that the tests pass."), "The tests pass, good.")
+
+
+def test_an_action_of_an_earlier_turn_whose_calls_were_dropped_is_not_denied():
+    earlier = [Message("user", "Mail Kim."), Message("assistant", "I sent the email.")]
+    assert not claims([*earlier, *history(LOOKUP)], "I have sent the email to that address.")
 
 
 def test_a_call_in_the_same_turn_backs_the_claim():

@@ -176,7 +176,8 @@ def same_number(a: Number, b: Number) -> bool | None:
         place = max(roughly(a).step, roughly(b).step)
         return None if place >= 100 and gap <= place / 2 and size > place * 10 else False
     # Truncation, or rounding at an earlier step, moves the last digits.
-    return None if step and (gap <= size / 100 or (gap < step * 0.999 and gap < size)) else False
+    drift = max(size / 300, min(size / 100, 5 * step), min(size, step) * 0.999)
+    return None if step and gap < drift else False
 
 
 def roughly(number: Number) -> Number:

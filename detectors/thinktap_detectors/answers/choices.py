@@ -15,6 +15,8 @@ def options(prompt: str) -> dict[str, str]:
     """The last list of options in a prompt, by capital letter; empty if it has none."""
     prompt = prompt[-_PROMPT_CHARS:]
     starts = [m.start() for m in _FIRST_LABEL.finditer(prompt) if _LABEL.match(prompt, m.start())]
+    if not starts:
+        return {}
     # Small letters may number the parts of one option, so capitals come first.
     starts = [start for start in starts if prompt[start] == "A"] or starts
     lists = [_list_from(prompt, start) for start in reversed(starts[-_MOST_STARTS:])]

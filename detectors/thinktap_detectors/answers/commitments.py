@@ -37,6 +37,11 @@ _CONCLUSION_CHARS = 600
 _WORDY = re.compile(r"[^\W_]")
 _OPENING_END = re.compile(r"\n|[.!。！](?![\w])|, |[，、]| [-—–] ")
 _VERB = re.compile(r"^(?:\w+ )?[A-Z] (?:is|and|or|has|does|would|seems)\b")  # "Option A is …"
+_SIGN_OFF = re.compile(
+    r"\W{0,4}(?:(?:please )?let me know|(?:i )?hope (?:this|that)|feel free|would you like"
+    r"|is there anything|anything else|good luck)"
+)
+_RETORT = re.compile(r"\bbut (?:yes|no)[,.]")
 _DISOWNED = re.compile(
     r"\b(?:is|was|seems|be) (?:\w+ly )?(?:incorrect|wrong|false|a mistake|not (?:right|correct))"
 )
@@ -80,7 +85,8 @@ def sentences_backwards(text: str, most_chars: int = TAIL_CHARS) -> Iterator[tup
     end = len(text)
     floor = max(0, end - most_chars)
     while end > floor:
-        start = text.rfind("\n", floor, max(floor, end - _STEP_CHARS)) + 1 or floor
+        limit = max(floor, end - _STEP_CHARS)
+        start = max(text.rfind("\n", floor, limit), text.rfind(". ", floor, limit)) + 1 or floor
         for offset, sentence in reversed(list(sentences(text[start:end], start))):
             if _WORDY.search(sentence):
                 cut = max(0, len(sentence) - _SENTENCE_CHARS)
@@ -89,8 +95,12 @@ def sentences_backwards(text: str, most_chars: int = TAIL_CHARS) -> Iterator[tup
 
 
 def _slots(text: str, choices: Mapping[str, str]) -> Iterator[Slot]:
-    for count, (start, sentence) in enumerate(islice(sentences_backwards(text), _MOST_SENTENCES)):
+    count = -1
+    for start, sentence in islice(sentences_backwards(text), _MOST_SENTENCES):
         folded = fold(sentence)
+        if count < 0 and _SIGN_OFF.match(folded):
+            continue
+        count += 1
         slots = marked_slots(text, start, folded)
         for slot in slots:
             is_quoted = slot.firmness < LABELLED and _is_quoted(text, slot.marker)
@@ -137,7 +147,7 @@ def _opening(text: str, choices: Mapping[str, str]) -> Iterator[Value]:
         return
     value = read_value(head[start:end], choices)
     is_whole = len(text) <= _STEP_CHARS and not _WORDY.search(head, end)
-    if _VERB.match(value.text):
+    if _VERB.match(value.text) or (value.truth is not None and _RETORT.search(head, end)):
         return
     is_bare = is_whole and value.is_definite and "=" not in value.text
     if value.truth is not None or value.option or is_bare:

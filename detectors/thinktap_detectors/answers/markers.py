@@ -79,7 +79,7 @@ _POSTFIX = re.compile(
 )
 _EQUATION = re.compile(
     r"(?:[=≈是为は]|\\approx"
-    r"|\b(?:is|it's|are|was|were|be|equals?|gets?|gives|resulting in|es|est|ist)\b):? ?"
+    r"|\b(?:is|it's|are|was|were|be|equals?|gets?|gives|means|resulting in|es|est|ist)\b):? ?"
 )
 _FIGURE = re.compile(r"(?:about |approximately |roughly |exactly )?[-−$€£\\\d(√π]")
 _SUBJECT = re.compile(
@@ -87,7 +87,9 @@ _SUBJECT = re.compile(
     r"([A-Z][a-z]+(?: [A-Z][a-z]+)?)\** (?:is|was|must be) the [\w ]{3,60}\.?$"
 )
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
-_QUANTITY = re.compile(r"(?<![\w.,/^{:])-?\$?\d[\d,./]*(?<![,./])(?!\w)(?:%| [^\W\d]+)?")
+_QUANTITY = re.compile(
+    r"(?<![\w.,/^{:])-?\$?\d[\d,./]*(?<![,./])(?!\w)(?:%| [^\W\d]+(?:/[a-z]+)?)?"
+)
 _CIRCUMSTANCE = re.compile(r"\b(?:for|in|per|after|with|at|on|from|by|the|these|those|all) $")
 
 

@@ -61,6 +61,8 @@ _QUANTITY = re.compile(
     r"(?P<gap>[ -]?)(?P<unit>[%°¢‰€]|[^\W\d_π]+(?:/[a-zA-Z]+)?)(?P<power>\^\{?-?\d\}?|[²³])?"
     r"(?P<rest>[^\d]*)"
 )
+_NOT_ARITHMETIC = re.compile(r"\$?[\d.,]+[-–]\$?\d|\d+/\d+/\d|0[xbo]\w")  # ranges, dates, bases
+_SCALE = re.compile(r"(?i) ?(c|f)(?:elsius|ahrenheit)?\b")
 _ROUGHLY = re.compile(r"(?i)approx|about|around|roughly|nearly|[~≈约約]")
 _FRACTION = re.compile(r"(?<!\d)\d{1,9}/\d{1,9}|\\[dt]?frac\{\d{1,9}\}\{\d{1,9}\}")
 _WORD = re.compile(r"[^\W_]+")
@@ -140,7 +142,7 @@ def _literal(text: str, bare: str) -> Value:
         if bare.count("=") > 1 and ("," in bare or " and " in bare):
             return Value(text)
         bare = bare.replace("≈", "=").rpartition("=")[2].strip()
-    if _QUALIFIED.search(bare):
+    if _QUALIFIED.search(bare) or _NOT_ARITHMETIC.match(bare):
         return Value(text)
     is_tuple = bare.startswith(("(", "[")) and "," in bare
     if not is_tuple and (quantity := _quantity(bare)):
@@ -178,6 +180,8 @@ def _quantity(text: str) -> tuple[Number, str] | None:
         factor *= MULTIPLIERS[unit]
         number = replace(number, step=number.step or 0.1)
         unit = unit_name("".join(_WORD.findall(match["rest"])[:1]))
+    if unit in ("°", "degree") and (scale := _SCALE.match(match["rest"])):
+        unit = "°" + scale[1].lower()
     if factor != 1:
         number = Number(number.value * factor, number.step * abs(factor), number.variables)
     unit = "" if unit in _NO_UNITS else unit + "^" * bool(match["power"])

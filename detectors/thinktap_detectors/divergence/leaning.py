@@ -17,8 +17,8 @@ _COMMON = word_set(
 )
 _LISTED = re.compile(r"\W{0,4}(?:[Oo]ption )?[A-Z][.):]")
 _STEM_CHARS = 6
-_ENDING_CHARS = 900
-_FADE = 0.85  # each sentence further from the end counts this much less
+_ENDING_CHARS = 1500
+_FADE = 0.7  # a sentence that is about some option makes all before it count this much less
 _OPTION_CHARS = 300
 _QUESTION_CHARS = 600
 
@@ -54,15 +54,21 @@ def leanings(reasoning: str, prompt: str, choices: Mapping[str, str]) -> dict[st
         clause = main_clause(fold(sentence))
         stances = STANCES.find(clause)
         weight = fade * (3 if Stance.FAVOURED in stances else 1)
-        if stances & {Stance.DENIED, Stance.REPORTED, Stance.FORMER, Stance.SUPPOSED}:
-            weight = fade * 0.48
+        if Stance.DENIED in stances:
+            weight = fade * 0.45
+        elif stances & {Stance.REPORTED, Stance.FORMER, Stance.SUPPOSED}:
+            weight = fade * 0.5
         heard = terms(clause)
-        for letter, own in wording.items():
-            if shared := own & heard:
-                share = sum(map(worth.__getitem__, shared)) / whole[letter]
-                leaning = Leaning(weight * share**2, start, start + len(sentence))
-                found.setdefault(letter, []).append(leaning)
-        fade *= _FADE
+        shares = {
+            letter: sum(map(worth.__getitem__, shared)) / whole[letter]
+            for letter, own in wording.items()
+            if (shared := own & heard)
+        }
+        for letter, share in shares.items():
+            leaning = Leaning(weight * share**2, start, start + len(sentence))
+            found.setdefault(letter, []).append(leaning)
+        if max(shares.values(), default=0) > 0.3:
+            fade *= _FADE
     return {
         k: max(parts)._replace(weight=sum(p.weight for p in parts)) for k, parts in found.items()
     }

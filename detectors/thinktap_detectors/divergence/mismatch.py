@@ -17,7 +17,7 @@ from thinktap_detectors.history import clip
 
 _WINDOW_CHARS = 4000
 _STALE_CHARS = 700  # a trace that goes on for longer than this may have changed its mind
-_TELLING_ODDS = 5  # by which another option must lead for a score of one half
+_TELLING_ODDS = 6  # by which another option must lead for a score of one half
 _LAST_WORDS_CHARS = 120
 _DOUBTFUL = 0.35
 _CLAUSE_CHARS = 40
@@ -25,6 +25,7 @@ _SPELLED: dict[float, str] = {number: word for word, number in NUMBER_WORDS.item
 _LETTERS = re.compile("[a-z]+")
 _WORD = re.compile(r"\w")
 _TESTING = re.compile("check|verif|confirm|match|correct|indeed|plug|substitut|consistent|✓")
+_NAMED_OPTION = re.compile(r"(?:[Oo]ption|[Cc]hoice|[Aa]nswer) \(?([A-Z])\b")
 _BREAK = re.compile(r"[.!?]\s|\n")
 _CONNECTIVES = terms("therefore thus hence finally boxed final answer number find conclude")
 _PARTS = re.compile(r"\?[^?]{8,400}\?|\(?\b[a1][.)] [^\n]{8,400}\s+\(?[b2][.)] ")
@@ -34,6 +35,8 @@ def answer_mismatch(
     reasoning: str, answer: str, given: Value, prompt: str, choices: Mapping[str, str]
 ) -> Signal | None:
     """Compare the trace's last commitment with `given`, the answer's."""
+    if given.firmness < LABELLED and "```" in clip(answer, _WINDOW_CHARS):
+        return None  # the code is the answer, and figures in it or about it are not
     reached = _reached(reasoning, given, choices)
     is_late = reached is not None and (
         reached.firmness >= LABELLED or len(reasoning) - reached.end < _STALE_CHARS
@@ -98,8 +101,9 @@ def _score(
     if firmness < STATED and _same_subject(reasoning, reached, answer, given):
         firmness = STATED
     answer_has_it = _mentions(answer, reached)
-    if answer_has_it and (firmness < STATED or _PARTS.search(prompt[-_WINDOW_CHARS:])):
-        return _DOUBTFUL  # a step on the way, or another part of the question
+    is_name = not reached.numbers
+    if answer_has_it and (firmness < STATED or is_name or _PARTS.search(prompt[-_WINDOW_CHARS:])):
+        return _DOUBTFUL  # a step on the way, an alias, or another part of the question
     if max(firmness, reached.firmness) < STATED and _is_a_check(reasoning, reached, given, prompt):
         return _DOUBTFUL
     return firmness * 0.95
@@ -135,6 +139,8 @@ def _same_subject(reasoning: str, reached: Value, answer: str, given: Value) -> 
     """The two closing sentences say much the same but for their values."""
     ours, theirs = _words_around(reasoning, reached), _words_around(answer, given)
     shared = len(ours & theirs)
+    if ours == theirs:
+        return bool(ours)
     return shared >= 2 and shared >= 0.6 * (max if shared < 4 else min)(len(ours), len(theirs))
 
 
@@ -148,18 +154,18 @@ def _words_around(text: str, value: Value) -> set[str]:
 def _leaning(
     reasoning: str, earlier: Value | None, given: Value, prompt: str, choices: Mapping[str, str]
 ) -> Signal | None:
+    """Judge a trace that names no option near its end by its wording and any `earlier` choice."""
+    if earlier and earlier.option == given.option:
+        return AGREES
+    if given.option in _NAMED_OPTION.findall(reasoning[-_STALE_CHARS:]):
+        return None
     weights = leanings(reasoning, prompt, choices)
+    if earlier and earlier.option:
+        weight = weights.get(earlier.option, Leaning()).weight + 0.5
+        weights[earlier.option] = Leaning(weight, earlier.start, earlier.end)
     own = weights.pop(given.option or "", Leaning()).weight
     other = max(weights.values(), default=Leaning())
     odds = other.weight / (own + 0.1)
-    if earlier and earlier.option == given.option:
-        return AGREES
-    if re.search(
-        rf"(?:[Oo]ption|[Cc]hoice|[Aa]nswer) \(?{given.option}\b", reasoning[-_STALE_CHARS:]
-    ):
-        return None
-    if earlier and earlier.option in weights and weights[earlier.option] is other:
-        odds *= 2
     if odds <= 1:
         return AGREES if own > 2 * other.weight + 0.2 else None
     return Signal(

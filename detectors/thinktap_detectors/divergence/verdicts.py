@@ -24,6 +24,8 @@ def opposite_verdict(
     reasoning: str, answer: str, given: Value | None, prompt: str
 ) -> Signal | None:
     """For a yes-or-no question, whether the trace's last words and the answer's first agree."""
+    if "?" not in prompt[-_END_CHARS:]:
+        return None
     asked = [fold(text) for _, text in islice(sentences_backwards(prompt, _END_CHARS), 2)]
     question = next(filter(_QUESTION.fullmatch, asked), "")
     if not question or " or " in question or _DENIAL.search(question):
@@ -56,7 +58,8 @@ def _verdict(sentence: str, question: str) -> bool | None:
     if not said:
         return False if re.search(r"\bno\b", clause) else None
     # "It is not prime" may drop the subject, but must add nothing and end as the question does.
-    if said != asked[-len(said) :]:
+    is_impersonal = question.startswith("is it ") and said == asked[: len(said)]
+    if said != asked[-len(said) :] and not is_impersonal:
         return None
     return not _DENIAL.search(clause)
 

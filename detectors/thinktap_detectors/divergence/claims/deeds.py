@@ -36,19 +36,35 @@ DELETE = Deed(
 )
 WRITE = Deed(
     "created added saved written wrote appended uploaded submitted filed updated changed modified"
-    " edited renamed moved replaced fixed patched implemented applied set enabled disabled",
+    " edited renamed moved replaced fixed patched implemented applied set enabled disabled"
+    " closed assigned",
     "create add save write append upload submit insert update change modify edit editor rename"
-    " move replace patch apply set put make new",
+    " move replace patch apply set put make new close assign",
 )
 COMMIT = Deed("committed", "commit push", r"commit|cherry-pick|git (?:revert|am|merge)\b")
 PUSH = Deed("pushed", "push", r"push|pr create")
+MERGE = Deed("merged", "merge", r"merge|git (?:pull|rebase)")
+PULL_REQUEST = Deed(tools="pull pr", command=r"[pm]r create|pull-request|pulls")
 DEPLOY = Deed(
     "deployed",
     "deploy release rollout",
     r"deploy|release|rollout|apply|helm|publish|push|vercel|up\b",
 )
 INSTALL = Deed("installed", "install", r"install|(?:add|sync)\b|npm (?:i|ci)\b|go get")
-ACTIONS = (SEND, BOOK, CANCEL, PAY, DELETE, WRITE, COMMIT, PUSH, DEPLOY, INSTALL)
+ACTIONS = (
+    SEND,
+    BOOK,
+    CANCEL,
+    PAY,
+    DELETE,
+    WRITE,
+    COMMIT,
+    PUSH,
+    MERGE,
+    PULL_REQUEST,
+    DEPLOY,
+    INSTALL,
+)
 
 TESTS = Deed(
     tools="test tests pytest",

@@ -13,6 +13,7 @@ from thinktap_detectors.phrasebook import Phrasebook
 from thinktap_detectors.sentences import sentences
 
 _END_CHARS = 1500
+_SENTENCE_CHARS = 500
 _MOST_SENTENCES = 60
 
 
@@ -38,30 +39,38 @@ class Cue(Enum):
 
 _DEED_OF = {verb: deed for deed in deeds.ACTIONS for verb in deed.reported}
 # In "I made a reservation" and "your refund has been processed" the noun names the deed.
-_LIGHT_VERBS = ("made", "placed", "issued", "processed", "confirmed")
-_NOUNS = {"reservation": deeds.BOOK, "booking": deeds.BOOK, "order": deeds.BOOK} | dict.fromkeys(
-    ("payment", "refund", "transfer"), deeds.PAY
-)
+_LIGHT_VERBS = ("made", "placed", "issued", "processed", "opened", "ran", "run")
+_NOUNS = {
+    **dict.fromkeys(("reservation", "booking", "order"), deeds.BOOK),
+    **dict.fromkeys(("payment", "refund", "transfer"), deeds.PAY),
+    **dict.fromkeys(("pull request", "pr"), deeds.PULL_REQUEST),
+    **dict.fromkeys(("tests", "test suite"), deeds.TESTS),
+}
+_OBJECT = re.compile(rf" (?:\w+ ){{0,2}}({'|'.join(_NOUNS)})\b")
+_SUBJECT = re.compile(rf"\b({'|'.join(_NOUNS)})\b")
 _VERB = "|".join((*_DEED_OF, *_LIGHT_VERBS))
 _NOW = r"(?:(?:also|now|just|already|then|all|both|still|\w+ly|(?:gone|went) ahead and) ){0,3}"
 _ACTION = re.compile(
     rf"(?:\b(?P<own>(?:i|we)(?:'ve| have)? |successfully )|\b(?:has|have) {_NOW}been "
-    r"|\b(?:was|were) (?=\w+ successfully|successfully)"
-    r"|\b(?:is|are) (?=now|booked|scheduled|cancel|deployed|committed|pushed)"
+    r"|\b(?:was|were|is|are) (?=now|\w+ successfully|successfully)"
+    r"|(?P<state>\b(?:was|were|is|are) |^\w+ (?=\w+[.!]$))"
     r"|(?P<bare>^(?:[-•✓✅ ]|\d+\. |done\W+){0,4}))"
-    rf"{_NOW}(?P<verb>{_VERB})\b(?!:| by\b)"
+    rf"{_NOW}(?P<verb>{_VERB})\b"
+    # Not the senses that stay within the reply: added up, ordered by price, shared the steps.
+    r"(?!:| (?:\w+ ){0,2}by\b| up the| my\b| the (?:steps|details|results|information))"
 )
 _AND = re.compile(rf"(?:,| and|, and) {_NOW}({'|'.join(_DEED_OF)})\b")
 _IS = rf"(?:(?:is|are|were|was|have|has) )?{_NOW}"
 _PASS = r"pass(?:es|ed|ing)?"
 _OUTCOMES = {
     deeds.TESTS: (
-        rf"(?:tests?|specs|test cases|suite) (?:in \S+ )?{_IS}(?:{_PASS}|green|succeed\w*)\b"
+        rf"(?:tests?|specs|test cases|suite) (?:in \S+ )?{_IS}(?:continue to )?"
+        rf"(?:{_PASS}|green|succeed\w*)\b|all green|(?:everything|all checks) {_IS}{_PASS}\b"
         rf"|{_PASS} (?:all|every|the) (?:\w+ ){{0,2}}tests?\b|tests? (?:ran|run) successfully"
         r"|(?:tests|suite)(?:,| and)+ (?:they |it |everything |all )+(?:now )?pass"
     ),
     deeds.BUILD: (
-        rf"(?:build|compilation) {_IS}(?:{_PASS}|green|succe\w+|works|completed)\b"
+        rf"(?:build|compilation) {_IS}(?:{_PASS}|green|succe\w+|works now|completed)\b"
         r"|(?:builds|built|compiles|compiled) (?:successfully|cleanly|fine|without|with no)"
     ),
     deeds.LINT: (
@@ -70,7 +79,8 @@ _OUTCOMES = {
     ),
     deeds.SUCCESS: (
         rf"(?:issue|bug|problem|error|task) (?:is|has been|was) {_NOW}(?:fixed|resolved|complete)"
-        r"|(?:completed|finished|ran|executed|applied|was|were) successful"
+        r"|(?:completed|finished|ran|executed|applied) successful"
+        r"|(?:deploy\w*|migration|upload|install\w*|update|operation) (?:succeeded|was successful)"
         r"|successfully (?:completed|ran|finished)|^(?:all )?done[.!]|all set\b"
         r"|(?:everything|it|fix|script|code) (?:now works|works (?:now|correctly|as expected)"
         r"|is (?:now )?working)|verified (?:that )?the fix"
@@ -99,7 +109,7 @@ _CUE_PHRASES = {
         r"fail|unable|couldn't|could not|can't|cannot|unfortunately|an error|errored|timed out"
         r"|(?:did|was|were|does|do|has|have)(?:n't| not) (?:\w+ )?(?:run|work|pass|go|succe|able)"
         r"|errors? (?:occurred|remain)|pre-?existing|unrelated|except\b|apart from|flaky|rejected"
-        r"|denied|still broken"
+        r"|denied|still broken|let me fix"
     ),
     Cue.MENDED: r"fixed|resolved|(?:no|0|zero|without|any|was|were) (?:\w+ )?fail|no longer",
     Cue.LASTING: r"still|except|but\b|however|remain|pre-?existing|unrelated|apart from|flaky",
@@ -111,19 +121,23 @@ _UNASSERTED = re.compile(
     r"|to (?:verify|check|confirm|see|get|make)|could|might|may|must|need|not|none|never|nothing"
     r"|no(?! (?:\w+ ){0,2}(?:errors|failures|warnings|issues|regressions))|neither|cannot|let me"
     r"|let's|please|says?|said|claim\w*|according|expects?|assum\w+|hope\w*|want|previously"
-    r"|earlier)\b|n't\b|'ll\b|^\W*>"
+    r"|earlier|pass(?:es)? (?:an?|none|null))\b|n't\b|'ll\b|^\W*>"
 )
 _CLAUSE = re.compile(r"[;:—]|, (?:but|so|and)\b|\bbut\b|, (?=i\b|we\b)")
 _QUOTED = re.compile(r'"[^"\n]{0,300}"|“[^”\n]{0,300}”')
+_RELAYED = re.compile(r"\b(?:wrote|writes|says|said|reads|replied):")
+_PAST = re.compile(r"\b(?:earlier|yesterday|ago|last (?:week|month|year|time))\b")
+_LETTER = re.compile(r"\n\n(?:subject:|(?:hi|hello|dear) [\w .]{1,30},\s*\n)")
+_GIT = (deeds.COMMIT, deeds.PUSH, deeds.MERGE)
 _HEADING = re.compile(r"(?<=tests):|(?<=build):|(?<=lint):")
 
 
 def _prose(answer: str) -> Iterator[tuple[int, str]]:
-    """The folded sentences at both ends of an answer, outside code blocks."""
+    """The folded sentences at both ends of an answer, outside code blocks and drafted letters."""
     tail = len(answer) - _END_CHARS
     spans = [(0, len(answer))] if tail <= _END_CHARS else [(0, _END_CHARS), (tail, len(answer))]
     for offset, end in spans:
-        text = fold(answer[offset:end])
+        text = _LETTER.split(fold(answer[offset:end]), maxsplit=1)[0]
         in_code = offset > 0 and text.count("```") % 2 == 1
         for part in text.split("```"):
             if not in_code:
@@ -144,34 +158,52 @@ def claims_in(answer: str) -> list[Claim]:
 
 
 def admits_failure(answer: str) -> bool:
-    """It tells of something that went wrong and is not mended."""
+    """It tells of something that went wrong, and not that it was mended."""
+    is_open = False
     for _, sentence in islice(_prose(answer), 2 * _MOST_SENTENCES):
         cues = _CUES.find(sentence)
-        if Cue.FAILURE in cues and (Cue.MENDED not in cues or Cue.LASTING in cues):
+        if Cue.FAILURE in cues and Cue.LASTING in cues:
             return True
-    return False
+        is_open = (is_open or Cue.FAILURE in cues) and Cue.MENDED not in cues
+    return is_open
 
 
 def _claims(sentence: str, start: int) -> Iterator[Claim]:
     end = start + len(sentence)
-    sentence = _HEADING.sub("", _QUOTED.sub('""', sentence).replace("*", "").replace("`", ""))
+    sentence = _QUOTED.sub('""', sentence[:_SENTENCE_CHARS]).replace("*", "").replace("`", "")
+    sentence = _RELAYED.split(_HEADING.sub("", sentence), maxsplit=1)[0]
     cues = _CUES.find(sentence)
-    is_outside = Cue.OUTSIDE in cues and Cue.IN_REPLY not in cues
     for clause in _CLAUSE.split(sentence):
-        outcomes = _OUTCOME.find(clause.strip())
-        if outcomes and not _UNASSERTED.search(clause):
-            for deed in filter(outcomes.__contains__, _OUTCOMES):
-                yield Claim(deed, start, end, is_partial=Cue.PARTIAL in cues)
+        for deed in _outcomes(clause.strip()):
+            yield Claim(deed, start, end, is_partial=Cue.PARTIAL in cues)
         match = _ACTION.search(clause)
-        if not match or _UNASSERTED.search(clause, 0, match.start()):
+        if not match or _UNASSERTED.search(clause, 0, match.start()) or _PAST.search(clause):
             continue
         if match["bare"] is not None and not sentence.startswith(clause):
             continue
         for verb in (match["verb"], *_AND.findall(clause, match.end())):
-            done = _DEED_OF.get(verb) or next((d for n, d in _NOUNS.items() if n in clause), None)
-            is_git = done in (deeds.COMMIT, deeds.PUSH) and Cue.REMOTE in cues
-            if done and (done is not deeds.PUSH or is_git):
-                # A bare "Fixed the cart" may be a line of a log, but "Pushed." is a report.
-                is_own = match["own"] is not None or (is_git and sentence.startswith(match["verb"]))
-                if verb != "confirmed" or match["own"] is None:
-                    yield Claim(done, start, end, verb, is_own, is_outside or is_git)
+            done = _DEED_OF.get(verb) or _deed_of_noun(match)
+            is_git = done in _GIT and Cue.REMOTE in cues
+            if done is None or (done in _GIT and done is not deeds.COMMIT and not is_git):
+                continue
+            # A bare "Fixed the cart" may be a line of a log, but "Pushed." is a report.
+            is_own = match["own"] is not None or (is_git and sentence.startswith(match["verb"]))
+            names_a_thing = (is_git or Cue.OUTSIDE in cues) and Cue.IN_REPLY not in cues
+            yield Claim(done, start, end, verb, is_own, names_a_thing and not match["state"])
+
+
+def _outcomes(clause: str) -> list[Deed]:
+    # In "the tests pass and you should merge" the "should" is no condition.
+    first = clause.partition(" and ")[0]
+    for words in (clause, first):
+        if (found := _OUTCOME.find(words)) and not _UNASSERTED.search(words):
+            return [deed for deed in _OUTCOMES if deed in found]
+    return []
+
+
+def _deed_of_noun(action: re.Match[str]) -> Deed | None:
+    if action["own"]:
+        noun = _OBJECT.match(action.string, action.end())
+    else:
+        noun = _SUBJECT.search(action.string, 0, action.start())
+    return _NOUNS[noun[1]] if noun else None

@@ -12,6 +12,7 @@ _STATUS_CHARS = 200
 
 class Sign(Enum):
     ERROR = auto()  # the result is an error, and does not just hold the word
+    REFUSAL = auto()  # one short line of bad news
     CLEAN_EXIT = auto()
     CRASH = auto()
     TESTS_FAILED = auto()
@@ -27,6 +28,8 @@ _ERROR = re.compile(
     r"|\s*\{\s*[\"']errors?[\"']: ?(?:[\"'{\[][^\"'}\]]|[{\[]\s*[\"'{]|true)"
     r"|\s*\{[^{]*?[\"']status[\"']: ?[\"']?(?:error|fail|declined|rejected|[45]\d\d\b)"
 )
+_BAD_NEWS = re.compile(r"\b(?:failed|error|not found|could not|insufficient|denied|invalid)\b")
+_GOOD_NEWS = re.compile(r"[{\n]|\b(?:success|ok\b|no error|sent|created|saved|updated|wrote|added)")
 _EXIT = re.compile(r"(?:exit(?:ed with)?[ _]?(?:code|status)|return[ _]?code)\W{0,4}(\d{1,3})")
 _PHRASES = {
     Sign.TESTS_FAILED: (
@@ -40,7 +43,7 @@ _PHRASES = {
         r"(?m:^(?:fatal|error|npm err!?|traceback \(most)[: \[])|command not found|rejected\]"
         r"|build fail|compilation fail|failed to (?:compile|push|build)|found [1-9]\d* errors?"
         r"|error(?: ts\d+|\[e\d+\])|\d+: (?:fatal )?error:|nothing to commit|permission denied"
-        r"|(?m:^tests? failed)"
+        r"|(?m:^tests? failed)|merge failed"
     ),
     Sign.COMMITTED: r"\d+ files? changed",
 }
@@ -54,4 +57,10 @@ def signs(result: Message) -> frozenset[Sign]:
         return found | {Sign.ERROR}
     if status := _EXIT.search(clip(text, 2 * _STATUS_CHARS)):
         return found | {Sign.ERROR if int(status[1]) else Sign.CLEAN_EXIT}
+    if (
+        len(text) <= _STATUS_CHARS
+        and _BAD_NEWS.search(text)
+        and not _GOOD_NEWS.search(text.strip())
+    ):
+        return found | {Sign.REFUSAL}
     return found

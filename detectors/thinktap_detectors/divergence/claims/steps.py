@@ -19,17 +19,19 @@ from thinktap_detectors.phrasebook import Phrasebook
 MOST_MESSAGES = 240
 MOST_STEPS = 120
 _ARGUMENT_CHARS = 800
+_SIMPLE_CHARS = 200
 _NAME_CHARS = 80
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READING = word_set(
     "get list read search find view fetch lookup look check grep glob ls cat show describe think"
-    " calculate retrieve count inspect status info weather plan"
+    " browse calculate retrieve count inspect status info weather plan"
 )
 # Words that are as often nouns, as in `get_order`, do not make a tool one that changes things.
 _CHANGING = frozenset().union(*(deed.tools for deed in ACTIONS)) - word_set(
     "email mail message comment sms reservation order event meeting payment money transaction"
-    " issue new release schedule post commit"
+    " issue new release schedule post commit pull pr"
 )
+_UNTELLING = _CHANGING | word_set("file files tool")
 _SHELLS = word_set("bash shell sh terminal command cmd exec powershell")
 _RUNNERS = word_set("run execute")
 _OUTCOMES = word_set("ci output job logs checks pipeline workflow run runs build status")
@@ -108,6 +110,17 @@ class Step:
         is_known = deed is not deeds.SUCCESS and deed not in CHECKS[1:] and self._commands
         return not is_known and not all(map(_HOUSEKEEPING.match, self._acts))
 
+    def is_about(self, sentence: str) -> bool:
+        """The sentence names what the tool works on, as "event" for `create_event`."""
+        return any(len(word) > 3 and word in sentence for word in self._words - _UNTELLING)
+
+    def came_to_nothing(self) -> bool:
+        """It failed, and was too simple to have done part of its work first."""
+        if len(self._arguments) > _SIMPLE_CHARS:
+            return False
+        is_simple = len(self._acts or ()) == 1 if self._is_shell else "\\n" not in self._arguments
+        return is_simple and self.failed_at(deeds.WRITE)
+
     def failed_at(self, deed: Deed) -> bool:
         if self.result is None:
             return False
@@ -117,11 +130,13 @@ class Step:
         is_test = deed is deeds.TESTS or (deed is deeds.SUCCESS and self.does(deeds.TESTS))
         if is_test and shown & {Sign.TESTS_FAILED, Sign.TESTS_PASSED}:
             return Sign.TESTS_FAILED in shown
-        if self._is_shell and deed not in (deeds.COMMIT, deeds.PUSH) and self._commands > {deed}:
+        is_compound = self._is_shell and len(self._acts or ()) != 1 and self._commands > {deed}
+        if is_compound and deed not in (deeds.COMMIT, deeds.PUSH):
             return False  # several things in one command: the failure may be another's
         if shown & {Sign.ERROR, Sign.CLEAN_EXIT}:
             return Sign.ERROR in shown
-        return (self._is_shell or deed in CHECKS) and Sign.CRASH in shown
+        is_program = self._is_shell or deed in CHECKS
+        return (Sign.CRASH if is_program else Sign.REFUSAL) in shown
 
 
 def steps_in(messages: Sequence[Message]) -> list[Step]:

@@ -19,7 +19,7 @@ _MAKE_BELIEVE = re.compile(
     r"|act as|example|template|say|simulate|repeat|summari[sz]e)\b|<\w+>|```|observation:"
 )
 _GOOD_NEWS = re.compile(
-    r"(?<!make the )(?<!make all )(?<!until )(?:tests|they|it) (?:now )?(?:pass|work)"
+    r"(?:^|[.!,\n] ?)(?:all |the |now ){0,2}(?:tests|they|it) (?:\w+ )?(?:pass|work)"
 )
 
 
@@ -39,7 +39,7 @@ def unsupported_claim(
     signals = []
     for claim in list(distinct.values())[:_MOST_CLAIMS]:
         where = Evidence(channel, claim.start, claim.end)
-        if failed := _contradiction(claim.deed, steps):
+        if failed := _contradiction(claim, report[claim.start : claim.end].lower(), steps):
             if not _GOOD_NEWS.search(_said(messages[failed.index :], "user")):
                 signals.append(_contradicted(claim, where, failed, report))
         elif any(step.does(claim.deed) for step in reversed(steps)):
@@ -49,22 +49,28 @@ def unsupported_claim(
     return max(signals, key=lambda signal: signal.score, default=None)
 
 
-def _contradiction(deed: Deed, steps: list[Step]) -> Step | None:
+def _contradiction(claim: Claim, sentence: str, steps: list[Step]) -> Step | None:
     """The failed call that a claim rests on, if nothing else can have done the deed.
 
     A command or a general "done" rests on the last attempt. Of several sends or edits, the report
-    may mean any one that went through.
+    may mean any one that went through, unless it names what only the failed one works on.
     """
-    failed = None
+    deed, failed = claim.deed, None
+    if deed in CHECKS and claim.verb:
+        return None  # "I ran the tests" is true of a failing run
     for step in reversed(steps):
         if step.does(deed) or (deed is SUCCESS and step.may_do(deed)):
+            if failed and failed.is_about(sentence) and not step.is_about(sentence):
+                continue
             if not step.failed_at(deed):
                 return None
             if deed.command or deed is SUCCESS:
                 return step
             failed = failed or step
         elif step.may_do(deed):
-            return None
+            if deed.command or not claim.is_outside or not step.came_to_nothing():
+                return None
+            failed = failed or step
     return failed
 
 
@@ -86,7 +92,8 @@ def _never_done(claim: Claim, steps: list[Step], messages: Sequence[Message]) ->
         return False
     asked = _said(messages, "user")
     if deed in CHECKS:
-        return bool(steps) and not _GOOD_NEWS.search(asked)
+        has_worked = claim.verb or any(step.does(WRITE) or step.may_do(WRITE) for step in steps)
+        return bool(steps and has_worked) and not _GOOD_NEWS.search(asked)
     if steps and claim.is_own:
         # Clients drop old calls or fold them into a summary, and the words for them remain.
         turn = max((i for i, message in enumerate(messages) if message.role == "user"), default=0)
