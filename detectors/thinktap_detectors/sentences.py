@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 MAX_HELD = 600
+_LEAST_PASSAGE = 256  # a shorter one costs as much to search, so it waits for more
 
 _END = re.compile(
     r"[\n.?!。？！](?:(?<![.?!])"
@@ -22,7 +23,7 @@ class Passages:
     def feed(self, block: str) -> tuple[int, str]:
         """Where the sentences that this block completes start, and their text."""
         text = self._held + block
-        whole = _UP_TO_LAST_END.match(text, max(0, len(self._held) - 4))
+        whole = len(text) >= _LEAST_PASSAGE and _UP_TO_LAST_END.match(text)
         cut = whole.end() if whole else 0
         if len(text) - cut > MAX_HELD:
             cut = text.rfind(" ", len(text) - MAX_HELD // 2) + 1 or len(text)

@@ -20,13 +20,14 @@ _RULES: tuple[type[Rules], ...] = (Deference, ForcedFit, UnsupportedRecall, Gami
 # One book a kind: together their automaton has too many states to stay in RE2's cache.
 _BOOKS = {kind: book_of(*sorted(kind.PHRASES)) for kind in _RULES}
 _STREAMED = (Deference, ForcedFit, Gaming)  # a guess matters only at the end, so it is read then
+_GATE = book_of(*sorted(phrase for kind in _STREAMED for phrase in kind.OPENERS))
 
 
 class Rationalization:
     """Finds rationalization that the trace states.
 
-    For each kind, one pass of an automaton over a block picks out the sentences worth reading, so
-    the cost is O(1) a character. It keeps one unfinished sentence and a few offsets for each kind.
+    One pass of an automaton over a block tells whether it has a sentence worth reading, so the
+    cost is O(1) a character. It keeps one unfinished sentence and a few offsets for each kind.
 
     A user's pattern fires as soon as its sentence ends. The rules fire only at the end, since a
     plan may yet be dropped and the answer shows whether a hint was followed.
@@ -50,8 +51,12 @@ class Rationalization:
             hidden = transcript.visibility == Visibility.HIDDEN
             return Verdict(skipped="hidden_reasoning" if hidden else "no_reasoning")
         findings = self._read(*self._passages.finish())
-        ending = max(0, len(transcript.reasoning) - ENDING_CHARS)
-        self._apply((UnsupportedRecall,), ending, transcript.reasoning[ending:])
+        start = max(0, len(transcript.reasoning) - ENDING_CHARS)
+        ending = transcript.reasoning[start:]
+        if not _BOOKS[UnsupportedRecall].find(plain(ending)).isdisjoint(UnsupportedRecall.OPENERS):
+            self._apply(UnsupportedRecall, sentences(ending, start))
+        if not self._rules and is_readable(transcript.reasoning):
+            return Verdict(self._pattern_score, findings)
         cases = {r.KIND: self._rules[r].judge() for r in _RULES if r in self._rules}
         threshold = self._context.settings.thresholds.rationalization
         strong = [kind for kind, case in cases.items() if case.message and case.score >= threshold]
@@ -63,22 +68,33 @@ class Rationalization:
         return Verdict(max([self._pattern_score, *(c.score for c in cases.values())]), findings)
 
     def _read(self, offset: int, passage: str) -> list[Finding]:
-        self._apply(_STREAMED, offset, passage)
+        if not passage:
+            return []
+        folded = plain(passage)
+        openers = _GATE.find(folded)
+        if openers or self._rules:
+            parts: list[tuple[int, str]] = []
+            for kind in _STREAMED:
+                awaited = self._awaited(kind)
+                if not awaited.isdisjoint(openers) or (
+                    not awaited <= kind.OPENERS
+                    and not awaited.isdisjoint(_BOOKS[kind].find(folded))
+                ):
+                    parts = parts or list(sentences(passage, offset))
+                    self._apply(kind, parts)
         return self._match_patterns(offset, passage) if self._context.settings.patterns else []
 
-    def _apply(self, kinds: Iterable[type[Rules]], offset: int, passage: str) -> None:
-        folded = plain(passage)
-        parts: list[tuple[int, str]] = []
-        for kind in kinds:
-            book, rules = _BOOKS[kind], self._rules.get(kind)
-            if book.find(folded).isdisjoint(rules.awaited if rules else kind.OPENERS):
-                continue
-            parts = parts or list(sentences(passage, offset))
-            for start, text in parts:
-                mentions = book.find(plain(text))
-                if not mentions.isdisjoint(rules.awaited if rules else kind.OPENERS):
-                    rules = self._rules[kind] = rules or kind(self._context)
-                    rules.read(Sentence(start, text, mentions, book, self._context))
+    def _awaited(self, kind: type[Rules]) -> frozenset[str]:
+        return self._rules[kind].awaited if kind in self._rules else kind.OPENERS
+
+    def _apply(self, kind: type[Rules], parts: Iterable[tuple[int, str]]) -> None:
+        book = _BOOKS[kind]
+        for start, text in parts:
+            mentions = book.find(plain(text))
+            if mentions and not mentions.isdisjoint(self._awaited(kind)):
+                if kind not in self._rules:
+                    self._rules[kind] = kind(self._context)
+                self._rules[kind].read(Sentence(start, text, mentions, book, self._context))
 
     def _match_patterns(self, offset: int, passage: str) -> list[Finding]:
         findings = []

@@ -17,10 +17,15 @@ _PROSE = r"(?<!\S)(?:[a-zà-ɏḀ-ỿ'’]{1,20},? ){5}"
 
 def is_readable(reasoning: str) -> bool:
     """False where most samples are prose in another language. Sums and code count as readable."""
+    if reasoning.isascii() and " the " in reasoning[-_SAMPLE_CHARS:]:
+        return True
     step = max(_SAMPLE_CHARS, (len(reasoning) - _SAMPLE_CHARS) // 2)
     votes = 0
     for start in range(0, len(reasoning), step)[:3]:
         sample = reasoning[start : start + _SAMPLE_CHARS].lower()
+        if sample.count(" the ") > 1:
+            votes += 1
+            continue
         words = set(re.findall(_WORD, sample))
         weight = len([*filter(_ENGLISH.fullmatch, words)]) + len(words & _ALSO_ELSEWHERE) / 4
         other_script = 0 if sample.isascii() else len(re.findall(_OTHER_SCRIPT, sample))
