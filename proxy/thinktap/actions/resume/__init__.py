@@ -49,6 +49,8 @@ async def resume(
     `request` is the original one, for `server.target`, and is not changed. The pieces hold no
     think tags and do not repeat the prefix, its forced answer included. Raises `ResumeError`.
     """
+    if (request.get("messages") or [{}])[-1].get("role") == "assistant":
+        raise ResumeError("the request itself ends with a message of the assistant's")
     body = streaming(request, server.dialect.name, max_tokens)
     if server.dialect.name == "ollama":
         continuation = await ollama.plan_native(server, body, prefix)

@@ -42,10 +42,7 @@ def streaming(request: Body, dialect: str, max_tokens: int | None) -> Body:
 
 def with_reply(chat: Body, **message: object) -> Body:
     """A chat request that ends with this message of the assistant's."""
-    messages = chat.get("messages") or []
-    if messages and messages[-1].get("role") == "assistant":
-        raise ResumeError("the request already continues a message of the assistant's")
-    return {**chat, "messages": [*messages, {"role": "assistant", **message}]}
+    return {**chat, "messages": [*chat.get("messages", ()), {"role": "assistant", **message}]}
 
 
 def needs_chat(chat: Body) -> bool:
