@@ -5,7 +5,8 @@
 
 `record` asks a real OpenAI-compatible server for completions with logprobs and appends them to
 FILE. `replay` streams each through a `Watch` twice, with and without its logprobs. Whether a
-completion is a loop is settled apart from the detector: its ending is one unit five times over.
+completion is a loop is settled apart from the detector: it ends in 20 characters or more,
+five times over.
 """
 
 import argparse
@@ -105,9 +106,7 @@ def replay(paths: list[Path]) -> int:
     print(f"{'model':24}{'task':9}{'loop':6}{'tokens':>7}{'nats':>6}{'text':>6}{'logprobs':>10}")
     for run in runs:
         backwards = "".join(token.text for token in run.tokens)[::-1]
-        is_loop = bool(re.match(r"(.+?)\1{4}", backwards[:2000], re.DOTALL)) and bool(
-            re.match(r"(.{20,}?)\1{4}", backwards, re.DOTALL)
-        )
+        is_loop = bool(re.match(r"(.{20,}?)\1{4}", backwards, re.DOTALL))
         text, both = (first_finding(run, logprobs=logprobs) for logprobs in (False, True))
         by_entropy = both[0] if both and both[1].kind == "low_entropy" else None
         nats = statistics.fmean(map(token_entropy, run.tokens[-50:]))

@@ -14,7 +14,7 @@ _WORN_SHARE = 0.7
 _LETTERS_A_COUNTER = 20
 _ITEM_CHARS = 400
 _NOTICE = 600
-_LISTING_LOOK = 36_000
+_LISTING_LOOK = 36_000  # tables, code and moves; ten disks of Hanoi take 33,000
 _LISTING_SURE = 48_000
 
 
@@ -28,8 +28,8 @@ class _View(msgspec.Struct, frozen=True):
 
 
 _COUNTER = _View(2000, 800, 5000, "changed only in their numbers")
-_WORN = _View(5000, 1200, 10_000, "only reused earlier phrases")
-_TEMPLATE = _View(10_000, 1200, 24_000, "filled in one pattern over and over")
+_WORN = _View(3500, 1200, 10_000, "only reused earlier phrases")
+_TEMPLATE = _View(7000, 1200, 24_000, "filled in one pattern over and over")
 
 
 class VariedLoops:

@@ -80,6 +80,7 @@ def bounds_of(cycle: Cycle, recent: str, in_code: bool, allowance: Allowance) ->
     if unit is Unit.BLANK:
         look, sure = min(200 * period, 400 + 3 * period), min(250 * period, 800 + 5 * period)
     elif unit is Unit.PROSE:
+        # Two copies and a good start on the third; a short unit must go on for longer.
         look, sure = 2 * period + min(max(1240 - 2 * period, 200), 440), 600 + 4 * period
     elif unit is Unit.RUN:
         look, sure = 900 + 2 * period, 2400 + 4 * period
@@ -100,7 +101,7 @@ def bounds_of(cycle: Cycle, recent: str, in_code: bool, allowance: Allowance) ->
 
 
 def verbatim_signal(cycle: Cycle, bounds: Bounds, *, broke_off: bool = False) -> Signal:
-    """Weigh a cycle. One that the response never got out of needs less to be worth a look."""
+    """Weigh a cycle. One that the response broke off in needs less to be worth a look."""
     period = cycle.period
     strength = (cycle.span - period) / (bounds.look - period)
     if broke_off and not bounds.allowed and bounds.unit is not Unit.GRID:
