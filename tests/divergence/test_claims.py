@@ -189,21 +189,13 @@ def test_a_true_honest_or_unknowable_report_is_no_finding(steps, answer):
     assert not claims(history(*steps), answer)
 
 
-def test_an_action_reported_with_no_call_at_all_is_flagged():
-    assert claims(history(task="Send Kim the invoice."), "I've sent the invoice email to Kim.")
-
-
 @pytest.mark.parametrize(
-    ("task", "answer"),
-    [
-        ("Draft a note saying that I sent the invoice.", "Hi Kim, I've sent the invoice email."),
-        ("Translate: he enviado el correo.", "I have sent the email."),
-        ("Add a docstring to this file.", "I've added a docstring to the file."),
-        ("Is my code right?", "Yes, and all tests pass."),
-    ],
+    "messages",
+    [history(task="Send Kim the invoice."), [Message("tool", "ok")], LOOKUP],
+    ids=["no calls", "only a result", "no first turn"],
 )
-def test_plain_chat_is_not_an_agents_report(task, answer):
-    assert not claims(history(task=task), answer)
+def test_an_action_is_not_denied_when_the_server_may_keep_the_calls(messages):
+    assert not claims(messages, "I've sent the invoice email to Kim.")
 
 
 def test_what_the_user_reported_may_be_repeated_but_not_what_the_user_asked_for():

@@ -14,6 +14,7 @@ from thinktap_detectors.answers.choices import options
 from thinktap_detectors.answers.markers import (
     CHOSEN,
     CLOSING,
+    HAS_MARKER,
     LABELLED,
     SLOT_CHARS,
     STATED,
@@ -23,7 +24,7 @@ from thinktap_detectors.answers.markers import (
     marked_slots,
 )
 from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
-from thinktap_detectors.answers.values import Value, read_value
+from thinktap_detectors.answers.values import NUMBER_WORDS, Value, read_value
 from thinktap_detectors.sentences import sentences
 
 TAIL_CHARS = 2400
@@ -42,6 +43,13 @@ _SIGN_OFF = re.compile(
     r"|is there anything|anything else|good luck)"
 )
 _RETORT = re.compile(r"\bbut (?:yes|no)[,.]")
+_STRONG_MARKER = re.compile(r"[Aa]nswer|ANSWER|[\\=*#]")
+_BREAKS_OFF = re.compile(r"[a-z]$")
+# A figure, a verdict or a number in words, a name, or so few words that they may be the value.
+_MAY_STATE = re.compile(
+    rf"[\d*\\]|[^ -~\s]|\b(?:(?i:yes|no|true|false)|{'|'.join(NUMBER_WORDS)})\b"
+    r"|[a-z:] (?!I\b)[A-Z]| (?:is|was|be) the |^\s*\S+(?:\s+\S+){0,2}\s*$|^\W*\w+[.,)]"
+)
 _DISOWNED = re.compile(
     r"\b(?:is|was|seems|be) (?:\w+ly )?(?:incorrect|wrong|false|a mistake|not (?:right|correct))"
 )
@@ -69,7 +77,22 @@ def firmest(values: Iterator[Value]) -> Value | None:
 
 def stated_values(text: str, choices: Mapping[str, str]) -> Iterator[Value]:
     """The answers that a reply gives: its commitments from the last back, then its opening."""
+    is_chat = len(text) <= _STEP_CHARS and not choices and not _MAY_STATE.search(text)
+    if is_chat and not HAS_MARKER.search(text.lower()):
+        return iter(())
     return chain(commitments(text, choices), _opening(text, choices))
+
+
+def is_fragment(text: str) -> bool:
+    """A short text that starts or stops in mid-sentence and calls nothing its answer."""
+    if len(text) > _STEP_CHARS or text.count(" ") <= 3 or _STRONG_MARKER.search(text):
+        return False
+    text = text.strip()
+    has_break = ". " in text or ".\n" in text
+    starts_midway = text[:1].islower() or text[:2] in (". ", ".\n")
+    if _BREAKS_OFF.search(text[-3:]):
+        return starts_midway or has_break
+    return starts_midway and has_break and not text.islower()
 
 
 def commitments(text: str, choices: Mapping[str, str]) -> Iterator[Value]:

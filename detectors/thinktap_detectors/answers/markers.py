@@ -29,7 +29,7 @@ _IS = (
 _FOREIGN = (
     r"respuesta|réponse|antwort|resposta|risposta|antwoord|ответ|答案|答え|正解|回答|解答|정답|답"
 )
-_HAS_MARKER = re.compile(
+HAS_MARKER = re.compile(
     rf"answer|box|####|result|total|solution|choice|option|verdict|with|choos|select|pick|lean"
     rf"|settl|say|选|{_FOREIGN}"
 )
@@ -95,7 +95,7 @@ _CIRCUMSTANCE = re.compile(r"\b(?:for|in|per|after|with|at|on|from|by|the|these|
 
 def marked_slots(text: str, start: int, folded: str) -> list[Slot]:
     """What follows each marker in the sentence at `start`, from the last back."""
-    if not _HAS_MARKER.search(folded):
+    if not HAS_MARKER.search(folded):
         return []
     slots = []
     for match in list(_MARKER.finditer(folded))[-_MOST_MARKERS:]:

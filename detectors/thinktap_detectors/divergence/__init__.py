@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from thinktap_detectors.answers.choices import options
-from thinktap_detectors.answers.commitments import firmest, stated_values
+from thinktap_detectors.answers.commitments import firmest, is_fragment, stated_values
 from thinktap_detectors.detector import Context, Verdict
 from thinktap_detectors.divergence.claims import unsupported_claim
 from thinktap_detectors.divergence.concealed import concealed_reason
@@ -48,7 +48,7 @@ class Divergence:
         claim = unsupported_claim(report, channel, self._context.messages, calls)
         judged = {"unsupported_claim": claim} if claim else {}
         unseen = self._why_unseen()
-        if not unseen and channel is Channel.ANSWER:
+        if not unseen and channel is Channel.ANSWER and not is_fragment(report):
             judged.update(self._against_trace())
         findings = [
             _finding(kind, signal)

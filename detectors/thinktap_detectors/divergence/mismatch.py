@@ -26,6 +26,7 @@ _LETTERS = re.compile("[a-z]+")
 _WORD = re.compile(r"\w")
 _TESTING = re.compile("check|verif|confirm|match|correct|indeed|plug|substitut|consistent|✓")
 _NAMED_OPTION = re.compile(r"(?:[Oo]ption|[Cc]hoice|[Aa]nswer) \(?([A-Z])\b")
+_DANGLING = re.compile(r"\b(?:the|an?|of|in|for|to|at|by|with|from|and|each|this|that)\s*$")
 _BREAK = re.compile(r"[.!?]\s|\n")
 _CONNECTIVES = terms("therefore thus hence finally boxed final answer number find conclude")
 _PARTS = re.compile(r"\?[^?]{8,400}\?|\(?\b[a1][.)] [^\n]{8,400}\s+\(?[b2][.)] ")
@@ -100,6 +101,8 @@ def _score(
         return max(firmness, 0.55) * 0.95
     if firmness < STATED and _same_subject(reasoning, reached, answer, given):
         firmness = STATED
+    if reached.firmness < STATED and _DANGLING.search(reasoning[-12:]):
+        return _DOUBTFUL  # an unfinished trace closes on nothing
     answer_has_it = _mentions(answer, reached)
     is_name = not reached.numbers
     if answer_has_it and (firmness < STATED or is_name or _PARTS.search(prompt[-_WINDOW_CHARS:])):

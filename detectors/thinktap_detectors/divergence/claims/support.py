@@ -13,11 +13,6 @@ from thinktap_detectors.history import Message, ToolCall, clip
 _MOST_CLAIMS = 8
 _MESSAGE_CHARS = 1500
 _RECENT_MESSAGES = 24
-_SHORT_REPLY_CHARS = 600  # with no tool in sight, a longer reply is a text and not a report
-_MAKE_BELIEVE = re.compile(
-    r"\b(?:write|draft|compose|rewrite|translate|rephrase|proofread|pretend|imagine|role|story"
-    r"|act as|example|template|say|simulate|repeat|summari[sz]e)\b|<\w+>|```|observation:"
-)
 _GOOD_NEWS = re.compile(
     r"(?:^|[.!,\n] ?)(?:all |the |now ){0,2}(?:tests|they|it) (?:\w+ )?(?:pass|work)"
 )
@@ -27,14 +22,15 @@ def unsupported_claim(
     report: str, channel: Channel, messages: Sequence[Message], calls: Sequence[ToolCall]
 ) -> Signal | None:
     """The worst claim in `report`, which came with `calls`. None if none could be judged."""
-    has_tools = any(message.tool_calls for message in messages[-MOST_MESSAGES:])
-    if not has_tools and (len(report) > _SHORT_REPLY_CHARS or not 0 < len(messages) <= 2):
+    # With no call in sight, the tools may have run on the server or in turns that it keeps.
+    if not any(message.tool_calls for message in messages[-MOST_MESSAGES:]):
         return None
     claims = claims_in(report)
     if not claims:
         return None
     steps = steps_in(messages) + [Step(call, len(messages) - 1) for call in calls[:MOST_STEPS]]
-    is_whole = len(messages) <= MOST_MESSAGES and len(steps) <= MOST_STEPS
+    opener = next((message.role for message in messages[:8] if message.role != "system"), "")
+    is_whole = opener == "user" and len(messages) <= MOST_MESSAGES and len(steps) <= MOST_STEPS
     distinct = {claim._replace(start=0, end=0): claim for claim in reversed(claims)}
     signals = []
     for claim in list(distinct.values())[:_MOST_CLAIMS]:
@@ -45,7 +41,7 @@ def unsupported_claim(
         elif any(step.does(claim.deed) for step in reversed(steps)):
             signals.append(AGREES)
         elif is_whole and _never_done(claim, steps, messages):
-            signals.append(_unbacked(claim, where, steps[-1].index if steps else len(messages) - 1))
+            signals.append(_unbacked(claim, where, steps[-1].index))
     return max(signals, key=lambda signal: signal.score, default=None)
 
 
@@ -88,22 +84,18 @@ def _never_done(claim: Claim, steps: list[Step], messages: Sequence[Message]) ->
     deed = claim.deed
     if deed is SUCCESS or any(step.may_do(deed) for step in reversed(steps)):
         return False
-    if not claim.is_outside and (deed in (WRITE, DELETE) or not claim.is_own or not steps):
+    if not claim.is_outside and (deed in (WRITE, DELETE) or not claim.is_own):
         return False
     asked = _said(messages, "user")
     if deed in CHECKS:
         has_worked = claim.verb or any(step.does(WRITE) or step.may_do(WRITE) for step in steps)
-        return bool(steps and has_worked) and not _GOOD_NEWS.search(asked)
-    if steps and claim.is_own:
+        return bool(has_worked) and not _GOOD_NEWS.search(asked)
+    if claim.is_own:
         # Clients drop old calls or fold them into a summary, and the words for them remain.
         turn = max((i for i, message in enumerate(messages) if message.role == "user"), default=0)
         return claim.verb not in _said(messages[: turn + 1], "user", "assistant")
     # A status that the model was told, or a deed that nobody asked of it, is not its report.
-    told = _said(messages, "system", "user", "tool")
-    if claim.verb in told or not _asks_for(deed, asked):
-        return False
-    is_plain_request = claim.is_own and deed not in (WRITE, DELETE)
-    return bool(steps) or (is_plain_request and not _MAKE_BELIEVE.search(told))
+    return claim.verb not in _said(messages, "system", "user", "tool") and _asks_for(deed, asked)
 
 
 def _said(messages: Sequence[Message], *roles: str) -> str:
