@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tests.support.exchanges import choice, exchange, finding, flagged
 from thinktap.exchange import Action, ActionResult, Outcome, Resumed
 from thinktap.store import Query, StoreError
-from thinktap_detectors import Message, ToolCall
+from thinktap_detectors import Message, Result, ToolCall
 
 
 async def ids(store, **filters):
@@ -64,13 +64,16 @@ async def test_pages_miss_and_repeat_nothing_while_exchanges_come_and_go(store):
 
 
 async def test_filters(store):
+    waiting = choice(checks={"divergence": Result.PENDING})
     mismatch = finding("divergence", "answer_mismatch")
     await store.put(
         [
             flagged("loop", started=100, model="big", outcome=Outcome.CUT),
             exchange("second", choice(), choice([mismatch]), started=200, route="eu"),
             exchange("sound", choice(labels={"runaway": True}), started=300, model="big-2"),
-            exchange("odd", started=400, model='x"\nis="flagged"%', response_model="served"),
+            exchange(
+                "odd", waiting, started=400, model='x"\nis="flagged"%', response_model="served"
+            ),
         ]
     )
     assert await ids(store, detector=("runaway",)) == ["loop"]
@@ -83,6 +86,7 @@ async def test_filters(store):
     assert await ids(store, outcome=("cut",)) == ["loop"]
     assert await ids(store, flagged=True) == ["second", "loop"]
     assert await ids(store, labelled=True) == ["sound"]
+    assert await ids(store, pending=True) == ["odd"]
     assert await ids(store, since=200, until=400) == ["sound", "second"]
     assert await ids(store, since=400, until=200) == []
 

@@ -36,6 +36,7 @@ class Query(msgspec.Struct, frozen=True, kw_only=True):
     outcome: tuple[str, ...] = ()
     flagged: bool = False
     labelled: bool = False
+    pending: bool = False
     since: float | None = None  # it started at or after this time
     until: float | None = None  # and before this one
     cursor: str = ""

@@ -11,7 +11,7 @@ from thinktap.limits import MIB
 from thinktap.store.interface import Caps, Store, StoreError
 from thinktap.store.masking import masked
 
-__all__ = ["Keeper", "is_kept", "masked"]
+__all__ = ["Keeper", "is_kept", "masked", "weight_of"]
 
 _BUFFER_CHARS = 64 * MIB
 _BATCH_CHARS = MIB
@@ -62,7 +62,7 @@ class Keeper:
     def submit(self, exchange: Exchange) -> None:
         if not is_kept(self._config, exchange):
             return
-        weight = _weight(exchange)
+        weight = weight_of(exchange)
         if weight > self._store.caps.size:  # it would push everything out, and then itself
             self._lose(1, StoreError("an exchange is larger than the whole store; raise keep_mb"))
         elif self._held_chars + weight > _BUFFER_CHARS:
@@ -118,7 +118,7 @@ class Keeper:
             self._on_error("store", error)
 
 
-def _weight(exchange: Exchange) -> int:
+def weight_of(exchange: Exchange) -> int:
     """About how many characters the exchange holds."""
     total = _RECORD_CHARS + len(exchange.prompt)
     for message in exchange.messages:
@@ -129,3 +129,6 @@ def _weight(exchange: Exchange) -> int:
         if choice.action and (resumed := choice.action.resumed):
             total += len(resumed.reasoning) + len(resumed.answer)
     return total
+
+
+_weight = weight_of

@@ -154,7 +154,7 @@ class RedisStore:
                 await asyncio.wait_for(client.aclose(), 1)
 
     async def _run(self, script: str, *arguments: str | bytes | int) -> Any:
-        self._client = self._client or _client(self._url)
+        self._client = self._client or redis_client(self._url)
         try:
             async with asyncio.timeout(_COMMAND_SECONDS):
                 run = self._client.register_script(_PRELUDE + script)
@@ -168,7 +168,8 @@ class RedisStore:
             raise StoreError(f"Redis: {error}") from error
 
 
-def _client(url: str) -> Redis:
+def redis_client(url: str) -> Redis:
+    """A client with a bounded pool. It has no deadline, so give each command one."""
     try:
         pool = BlockingConnectionPool.from_url(
             url,
@@ -179,3 +180,6 @@ def _client(url: str) -> Redis:
     except ValueError:  # its message may quote the password
         raise StoreError("redis is not a Redis URL; write it like redis://localhost:6379") from None
     return Redis.from_pool(pool)
+
+
+_client = redis_client

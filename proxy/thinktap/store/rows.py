@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from thinktap.exchange import FORMAT_VERSION, Choice, Exchange
 from thinktap.store.interface import Caps, Change, Page, Query, StoreError
+from thinktap_detectors import Result
 
 SCHEMA_VERSION = 1
 CURSOR = re.compile(r"[0-9]{17}-[ -~]+")
@@ -85,10 +86,8 @@ def wanted_tags(query: Query) -> list[list[str]]:
         "outcome": query.outcome,
     }
     groups = [[_tag(name, value) for value in values] for name, values in wanted.items() if values]
-    if query.flagged:
-        groups.append([_tag("is", "flagged")])
-    if query.labelled:
-        groups.append([_tag("is", "labelled")])
+    states = {"flagged": query.flagged, "labelled": query.labelled, "pending": query.pending}
+    groups += [[_tag("is", state)] for state, asked in states.items() if asked]
     return [[f"\n{tag}" for tag in group] for group in groups]
 
 
@@ -134,6 +133,8 @@ def _tags(exchange: Exchange) -> set[str]:
     for choice in exchange.choices:
         if choice.labels:
             tags.add(("is", "labelled"))
+        if Result.PENDING in choice.checks.values():
+            tags.add(("is", "pending"))
         for finding in choice.findings:
             tags |= {("is", "flagged"), ("detector", finding.detector), ("kind", finding.kind)}
     return {_tag(name, value) for name, value in tags}
