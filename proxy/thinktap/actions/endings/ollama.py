@@ -42,7 +42,7 @@ class OllamaEnding:
         return b"".join(map(self.frame, events))
 
     def _line(self, answer: str = "", **more: object) -> Event:
-        line = {key: self._last[key] for key in ("model", "created_at") if key in self._last}
+        line: Event = {key: self._last[key] for key in ("model", "created_at") if key in self._last}
         if "message" in self._last:
             line["message"] = {"role": "assistant", "content": answer, **more}
         else:
