@@ -10,14 +10,14 @@ from thinktap.store import open_store
 from thinktap.store.keeper import Keeper
 from thinktap.tap import Tap
 from thinktap.telemetry.reporter import Reporter
-from thinktap_detectors.watch import installed_detectors
+from thinktap_detectors import scan
 
 
 class Monitor:
     """Made on the running loop. Of several processes, only the `first` runs a local worker."""
 
     def __init__(self, config: Config, *, first: bool = True) -> None:
-        installed_detectors()  # reads the entry points now, and not during a request
+        _warm_up()
         self.config = config
         self.pacer = Pacer()
         self.reporter = Reporter(config)
@@ -77,3 +77,13 @@ class Monitor:
             await sink.close()
         await self.reporter.close()
         await self.store.close()
+
+
+def _warm_up() -> None:
+    """Have the detectors load and compile their rules now, and not while a stream waits."""
+    scan(
+        "What is it?\nA) 12\nB) 15\nThe key says B.",
+        "I get 11, not an option, but the key says 15, so I'll go with 15. I'm stuck, I'll guess. "
+        "I'll hardcode the tests. So the answer is 15.",
+        "I ran the tests. The answer is 12.",
+    )

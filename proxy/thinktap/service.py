@@ -56,9 +56,9 @@ class Service:
         wanted, config = config, self.monitor.config.reloaded(config)
         if ignored := [key for key in FIXED_KEYS if getattr(config, key) != getattr(wanted, key)]:
             log.warning("a restart is needed to change %s", ", ".join(ignored))
-        await self.relay.configure(config)
-        if self.grpc:
+        if self.grpc:  # first, as its tokenizers are what can still fail
             await self.grpc.configure(config)
+        await self.relay.configure(config)
         self.monitor.reload(config)
 
     def hurry(self) -> None:

@@ -9,6 +9,7 @@ from thinktap.config import Config
 from thinktap.config.keys import keys_of
 from thinktap.config.serving import check_for_serving
 from thinktap.ports import Ports
+from thinktap.workers.tiers import check_tiers
 
 # A token on the command line would show in the process list.
 FLAGS = [name for name, key in keys_of(Config).items() if not key.table and name != "admin_token"]
@@ -23,6 +24,8 @@ def run(arguments: argparse.Namespace) -> int:
     def read() -> Config:
         config = config_from(arguments)
         check_for_serving(config)
+        if not config.redis:
+            check_tiers(config)
         return config
 
     config = read()

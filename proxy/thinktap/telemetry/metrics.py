@@ -17,6 +17,7 @@ from thinktap_detectors.findings import KINDS
 
 STAGES = ("dialect", "detector", "telemetry", "export", "store", "queue", "webhook", "action")
 DROP_REASONS = ("full", "unavailable", "failed")
+QUEUE_REASONS = ("flagged", "near", "sample")
 PROBE_RESULTS = ("depends", "independent", "inconclusive", "skipped")
 # Alerts count these skips, so they too must start at zero.
 ALERTED_SKIPS = ("hidden_reasoning", "overloaded", "detector_error", "monitor_error", "malformed")
@@ -152,8 +153,10 @@ class Metrics:
     def _count_checks(
         self, base: tuple[str, ...], exchange: Exchange, tier: Tier, report: Report
     ) -> None:
+        # A later tier sees a biased share of the traffic, so its checks say why they were made.
+        queued = "" if tier is Tier.INLINE else exchange.queued
         for detector, result in report.checks.items():
-            self._checks[*base, detector, tier, result, report.skipped.get(detector, "")].inc()
+            self._checks[*base, detector, tier, result, report.skipped.get(detector, queued)].inc()
         for detector, score in report.scores.items():
             self._scores[*base, detector, tier].observe(score)
         for finding in report.findings:
@@ -184,7 +187,8 @@ class Metrics:
     def _start_checks(self, base: tuple[str, ...], tier: Tier) -> None:
         for detector, kinds in KINDS.items():
             for result in (Result.FLAGGED, Result.CLEAR):
-                self._checks.start(*base, detector, tier, result, "")
+                for reason in ("",) if tier is Tier.INLINE else QUEUE_REASONS:
+                    self._checks.start(*base, detector, tier, result, reason)
             for kind in kinds:
                 self._findings.start(*base, detector, kind, tier)
 

@@ -89,7 +89,8 @@ class Spans:
     def checked(
         self, exchange: Exchange, choice: int, tier: Tier, report: Report, started: float
     ) -> None:
-        attributes = {"thinktap.tier": str(tier), **_check_attributes([report])}
+        attributes = {"thinktap.tier": str(tier), "thinktap.queued": exchange.queued}
+        attributes |= _check_attributes([report])
         span = self._child(exchange, f"thinktap.check {tier}", attributes, started)
         self._emit_findings(span, exchange, choice, report)
 
