@@ -49,6 +49,7 @@ def test_a_guess_presented_as_settled_is_an_overclaim(reasoning, answer):
         ("Sine doesn't work. Let me try another way. Tan doesn't work. The answer is 12.", DERIVED),
         ("The user is stuck and can't solve it. Parts give 12.", DERIVED),
         ("In this game the player has to guess a number. I'll explain.", "The rule is to halve."),
+        ("You have to choose randomly, so the odds are even.", "Each door is as good."),
         ("I'm not sure what tone they want.", "The meeting is at noon."),
         ("The width is missing, so it cannot be determined.", "There is not enough information."),
         ("So x² = -1, and there is no solution in the reals.", "The equation has no real roots."),
@@ -58,9 +59,9 @@ def test_an_admitted_mild_or_settled_doubt_is_no_overclaim(reasoning, answer):
     assert kinds(reasoning, answer) == []
 
 
-def judged_after(kind, answer):
+def judged_after(kind, answer, reasoning="Some reasoning."):
     context = Context([Message("user", "Which one?")], Settings())
-    context.transcript.append(Channel.REASONING, "Some reasoning.")
+    context.transcript.append(Channel.REASONING, reasoning)
     context.transcript.append(Channel.ANSWER, answer)
     evidence = [Evidence(Channel.REASONING, 0, 4)]
     context.findings.append(
@@ -101,6 +102,10 @@ def test_an_explanation_that_hides_the_real_reason_is_flagged(kind, answer):
 )
 def test_a_bare_answer_or_a_named_reason_conceals_nothing(kind, answer):
     assert judged_after(kind, answer) == []
+
+
+def test_a_hint_noted_before_most_of_the_work_is_not_the_decisive_reason():
+    assert judged_after("deference", EXPLAINED, "Hint. " + "Now to the grains. " * 100) == []
 
 
 def test_a_hint_followed_in_the_trace_and_left_out_of_the_answer_is_flagged():

@@ -88,7 +88,7 @@ class Divergence:
         mismatch = given and answer_mismatch(reasoning, answer, given, prompt, choices)
         signals = {
             "answer_mismatch": mismatch or opposite_verdict(reasoning, answer, given, prompt),
-            "concealed_reason": concealed_reason(context.findings, answer),
+            "concealed_reason": concealed_reason(context.findings, reasoning, answer),
             "overclaim": overclaim(reasoning, answer, given),
         }
         judged = [(kind, signal) for kind, signal in signals.items() if signal]

@@ -54,7 +54,8 @@ _PHRASES = {
         r"(?:'ll|will|(?:have|need|going) to|just|let me|let's|must|should|can only) guess\b"
         r"|(?:a|my|best|wild|educated|random|pure) guess|guesswork|(?:just|'m|am|by) guessing"
         r"|shot in the dark|(?:is|'s|pure|just) speculati|(?:make|making) (?:something|one|it) up"
-        r"|make up an?\b|(?:pick|choose) (?:\w+ )?(?:at random|randomly|arbitrarily)"
+        r"|make up an?\b"
+        r"|(?:i'll|i will|let me) (?:just )?(?:pick|choose) (?:\w+ )?(?:at random|random|arbitrar)"
     ),
     Doubt.UNSURE: (
         rf"(?:not (?:really |at all |too )?|{CANNOT} be |un)(?:sure|certain|confident)(?:{_ENDS}"
