@@ -26,7 +26,9 @@ redis.call('EXPIRE', KEYS[1], {2 * _MINUTES * 60})
 return minute
 """
 _SETTLE = """
-if redis.call('HEXISTS', KEYS[1], ARGV[1]) == 1 then redis.call('HINCRBY', KEYS[1], unpack(ARGV)) end
+if redis.call('HEXISTS', KEYS[1], ARGV[1]) == 1 then
+  redis.call('HINCRBY', KEYS[1], unpack(ARGV))
+end
 """
 
 

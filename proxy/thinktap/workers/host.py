@@ -52,7 +52,7 @@ def _end_with(proxy: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    os.nice(10)  # the relay comes first
+    os.nice(5)  # the relay comes first
     link = socket.socket(fileno=0)
     threading.Thread(target=_end_with, args=(link,), daemon=True).start()
     asyncio.run(_serve(link))
