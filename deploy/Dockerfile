@@ -1,15 +1,16 @@
 # docker build -f deploy/Dockerfile -t thinktap .
 FROM python:3.11-slim-bookworm AS build
 
+RUN pip install --no-cache-dir uv==0.13.15
+ENV UV_COMPILE_BYTECODE=1
 # Any of litellm, models and tokenizers, with commas between.
 ARG EXTRAS=""
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY proxy proxy
 COPY detectors detectors
-# hadolint ignore=DL3013
-RUN python -m venv /opt/thinktap \
-    && /opt/thinktap/bin/pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
+RUN uv venv --python python /opt/thinktap \
+    && uv pip install --python /opt/thinktap ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim-bookworm
 

@@ -7,11 +7,6 @@
 name: thinktap
 
 x-thinktap: &thinktap
-  build:
-    context: ..
-    dockerfile: deploy/Dockerfile
-    args:
-      EXTRAS: ${THINKTAP_EXTRAS:-}
   restart: unless-stopped
   read_only: true
   tmpfs: [/tmp]
@@ -22,28 +17,30 @@ x-thinktap: &thinktap
 
 x-settings: &settings
   THINKTAP_REDIS: redis://redis:6379
-  THINKTAP_DEEP: ${THINKTAP_DEEP:-false}
+  THINKTAP_ADMIN_TOKEN: ${THINKTAP_ADMIN_TOKEN:-}
   THINKTAP_ADMIN_URL: http://localhost:8641
   OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: http://jaeger:4318/v1/traces # Jaeger takes no log events
 
 services:
   proxy:
     <<: *thinktap
+    build: {context: .., dockerfile: deploy/Dockerfile}
     command: ["${THINKTAP_COMMAND:-demo}"]
     environment:
       <<: *settings
       THINKTAP_UPSTREAM: ${THINKTAP_UPSTREAM:-}
-      THINKTAP_ADMIN_TOKEN: ${THINKTAP_ADMIN_TOKEN:-}
     extra_hosts: ["host.docker.internal:host-gateway"]
     ports: ["127.0.0.1:8640:8640", "127.0.0.1:8641:8641"]
     stop_grace_period: 930s # limits.drain_seconds, and time to flush
 
   worker:
     <<: *thinktap
-    command: [worker]
+    profiles: [deep] # torch makes its image some gigabytes, so only with `--profile deep`
+    build: {context: .., dockerfile: deploy/Dockerfile, args: {EXTRAS: "models,litellm"}}
+    command: [worker, --deep]
     environment: *settings
     volumes: ["models:/data"]
-    stop_grace_period: 120s
+    stop_grace_period: 45s
 
   redis:
     image: redis:7.4-alpine

@@ -19,6 +19,9 @@ inhibit_rules:
   - source_matchers: [alertname="ThinktapChecksFailing", tier="inline"]
     target_matchers: [alertname="ThinktapSkipsRising"]
     equal: [route, model]
+  # Dropped jobs are failed checks too, for every model at once.
+  - source_matchers: [alertname="ThinktapJobsDropped"]
+    target_matchers: [alertname="ThinktapChecksFailing", reason=~"dropped|set_aside"]
 
 templates: [slack.tmpl]
 

@@ -12,6 +12,7 @@ NORMAL_SKIPS = (
     "unclear",
     "unsupported_language",
     "no_tokenizer",
+    "over_budget",
 )
 
 PROXIES = 'up{job=~".*thinktap.*", job!~".*worker"}'

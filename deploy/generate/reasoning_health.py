@@ -10,6 +10,8 @@ _OUTPUT = q.Counter("tokens_total").where('type!="input"')
 _NO_ANSWER = q.MODEL_CALLS.where('outcome="no_answer"')
 _SCORES = q.Counter("detector_score_bucket").where('tier="inline"')
 _DEEP = q.CHECKS.where('tier!="inline"')
+_SAMPLED = _DEEP.where('reason="sample"')
+_SAMPLE_WINDOW = "1h"
 _PROBE_WINDOW = "6h"  # probes are few
 
 
@@ -196,6 +198,21 @@ _DEEP_TIER = [
         "cpm",
         [Query(f"60 * {rate(_DEEP, 'tier, result')}", "{{tier}}: {{result}}")],
         "stack",
+    ),
+    Panel(
+        "What the inline checks miss",
+        "Flagged by a later tier, of the random sample that the inline checks let pass, "
+        f"over {_SAMPLE_WINDOW}. It includes that tier's false alarms.",
+        "percentunit",
+        [
+            Query(
+                share(
+                    _SAMPLED.where('result="flagged"'), _SAMPLED, "tier, detector", _SAMPLE_WINDOW
+                ),
+                "{{tier}}: {{detector}}",
+            )
+        ],
+        per_series=("detector",),
     ),
     Panel(
         "Findings of the later tiers",

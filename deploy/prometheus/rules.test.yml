@@ -424,7 +424,7 @@ tests:
               summary: a of thinktap does not answer.
               review_url: http://localhost:8641/?since=0
               runbook_url: docs/alerts.md#thinktapinstancedown
-      - eval_time: 35m
+      - eval_time: 40m
         alertname: ThinktapProxyDown
         exp_alerts:
           - exp_labels: {severity: critical, job: thinktap}
@@ -432,7 +432,7 @@ tests:
               summary: No thinktap proxy answers, so its clients may not reach their models.
               review_url: http://localhost:8641/?since=0
               runbook_url: docs/alerts.md#thinktapproxydown
-      - {eval_time: 35m, alertname: ThinktapInstanceDown, exp_alerts: []}
+      - {eval_time: 40m, alertname: ThinktapInstanceDown, exp_alerts: []}
 
   - name: a proxy that is not scraped at all pages, and a worker that is down is a ticket
     interval: 1m

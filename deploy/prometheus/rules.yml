@@ -142,7 +142,7 @@ groups:
   - alert: ThinktapChecksFailing
     expr: |-
       max by (route, model, tier, reason) (
-        (sum by (route, model, detector, tier, reason) (increase(thinktap_checks_total{result="skipped", reason!~"hidden_reasoning|no_reasoning|no_text|no_answer|cut_short|unclear|unsupported_language|no_tokenizer"}[15m])) >= 5)
+        (sum by (route, model, detector, tier, reason) (increase(thinktap_checks_total{result="skipped", reason!~"hidden_reasoning|no_reasoning|no_text|no_answer|cut_short|unclear|unsupported_language|no_tokenizer|over_budget"}[15m])) >= 5)
         / ignoring (reason) group_left sum by (route, model, detector, tier) (increase(thinktap_checks_total[15m]))
       ) > 0.05
     for: 5m

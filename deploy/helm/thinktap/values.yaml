@@ -54,9 +54,10 @@ service:
   type: ClusterIP
   annotations: {}
 
+# Workers serve the tiers that `config` names (deep, judge, probes); with none, the model tier.
 worker:
   enabled: false
-  image: {} # what differs from `image`, such as the tag of a build with EXTRAS=models
+  tagSuffix: -deep # its image is a build with EXTRAS=models,litellm
   replicas: 1
   resources:
     requests: {cpu: "1", memory: 2Gi}

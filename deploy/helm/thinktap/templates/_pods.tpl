@@ -43,7 +43,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $root := .root -}}
 {{- $values := $root.Values -}}
 {{- $own := get $values .component -}}
-{{- $image := merge (deepCopy (default dict $own.image)) $values.image -}}
+{{- $image := $values.image -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -97,7 +97,7 @@ spec:
         {{- end }}
       containers:
         - name: {{ .component }}
-          image: "{{ $image.repository }}:{{ $image.tag | default $root.Chart.AppVersion }}"
+          image: "{{ $image.repository }}:{{ $image.tag | default $root.Chart.AppVersion }}{{ $own.tagSuffix }}"
           imagePullPolicy: {{ $image.pullPolicy }}
           securityContext:
             allowPrivilegeEscalation: false
@@ -116,7 +116,7 @@ spec:
                   name: {{ $values.redis.secret }}
                   key: {{ $values.redis.key }}
             {{- end }}
-            {{- if and $values.adminToken.secret (eq .component "proxy") }}
+            {{- if $values.adminToken.secret }}
             - name: THINKTAP_ADMIN_TOKEN
               valueFrom:
                 secretKeyRef:

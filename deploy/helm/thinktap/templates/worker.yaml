@@ -3,7 +3,7 @@
 {{- fail "worker.enabled needs a queue; set redis.url or redis.secret" }}
 {{- end }}
 {{- $name := printf "%s-worker" (include "thinktap.name" .) }}
-{{- include "thinktap.deployment" (dict "root" . "name" $name "component" "worker" "graceSeconds" 120) }}
+{{- include "thinktap.deployment" (dict "root" . "name" $name "component" "worker" "graceSeconds" 45) }}
           args: [worker]
           ports:
             - {name: admin, containerPort: 8641}
