@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from thinktap.exchange import Exchange
 from thinktap.limits import MIB
 from thinktap.store import Query, StoreError
-from thinktap.store.keeper import _weight as weight_of
+from thinktap.store.keeper import weight_of
 from thinktap.store.masking import masked
 from thinktap.workers import results
 from thinktap.workers.job import POLL_SECONDS, Job, Parcel, QueueError, open_queue

@@ -7,7 +7,7 @@ from typing import Any
 
 from redis.exceptions import RedisError
 
-from thinktap.store.redis import _client as redis_client
+from thinktap.store.redis import redis_client
 from thinktap.workers.job import QueueError
 
 _COMMAND_SECONDS = 5.0
