@@ -152,6 +152,8 @@ class Endless:
                 await response.write(part)
                 await asyncio.sleep(0)
             await asyncio.Future()
+        except ConnectionError:
+            return response
         finally:
             self.stopped.set()
 

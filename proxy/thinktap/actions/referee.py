@@ -26,7 +26,9 @@ def loops_to_end(tap: Tap) -> dict[int, Finding]:
 def current_loop(choice: Channels) -> Finding | None:
     """A conclusive runaway that the choice's latest text is part of."""
     for finding in reversed(choice.watch.findings):
-        if finding.conclusive and finding.evidence:
+        if finding.conclusive and not finding.evidence:
+            return finding  # in bare token ids, where it is conclusive only while it lasts
+        if finding.conclusive:
             span = finding.evidence[0]
             if span.channel is choice.channel and span.end is not None:
                 since = len(choice.watch.transcript.text(span.channel)) - span.end

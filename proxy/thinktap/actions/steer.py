@@ -120,7 +120,9 @@ async def _reply(call: Call, plan: _Plan, response: aiohttp.ClientResponse) -> w
             outlet = Assembled(call, response, plan.strips)
         else:
             outlet = Streamed(call, response, plan.strips)
-        ending = ENDINGS[call.tap.exchange.dialect](plan.request) if plan.acts else None
+        dialect = call.tap.exchange.dialect
+        wanted = asking.for_stream(dialect, plan.request) if plan.assembles else plan.request
+        ending = ENDINGS[dialect](wanted) if plan.acts else None
         return await _follow(call, plan.request, response, outlet, ending)
     except UnreadableError as error:
         message = f"the upstream's response could not be inflated ({error})"

@@ -16,6 +16,7 @@ from thinktap.relay.upstream import Upstream
 
 DETAIL_BYTES = 500
 _DEFAULT_LIMITS = Limits()
+_VERSIONED = re.compile(r"/(beta|v\d\w*(/openai)?)/?$")
 _ENDPOINT = re.compile(r"(/v1|/beta)?(/chat)?/completions/?$|/api/(chat|generate)/?$")
 # These describe the client's own body, or would have the upstream replay its first response.
 _NOT_REUSED = re.compile(r"(?i)content-.*|accept(-encoding)?|(x-)?idempotency-key|digest")
@@ -47,7 +48,8 @@ class Server:
     ) -> None:
         """`target` is the path and query of the original request, by default OpenAI's chat."""
         self.route = upstream.route
-        self.target = target or upstream.full_target("/v1/chat/completions")
+        version = "" if _VERSIONED.search(upstream.base.path) else "/v1"
+        self.target = target or upstream.full_target(f"{version}/chat/completions")
         self.dialect = dialects.find(self.target) or dialects.DIALECTS["openai-chat"]
         self._upstream = upstream
         self._limits = limits
