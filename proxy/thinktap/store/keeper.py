@@ -129,6 +129,3 @@ def weight_of(exchange: Exchange) -> int:
         if choice.action and (resumed := choice.action.resumed):
             total += len(resumed.reasoning) + len(resumed.answer)
     return total
-
-
-_weight = weight_of

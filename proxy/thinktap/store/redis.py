@@ -180,6 +180,3 @@ def redis_client(url: str) -> Redis:
     except ValueError:  # its message may quote the password
         raise StoreError("redis is not a Redis URL; write it like redis://localhost:6379") from None
     return Redis.from_pool(pool)
-
-
-_client = redis_client
