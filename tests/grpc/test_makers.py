@@ -75,7 +75,7 @@ def test_a_request_that_cannot_be_decoded_passes_and_skips_the_checks(relayed):
 
 def test_xai_history_and_calls_are_read_so_a_tool_loop_is_found(relayed):
     call = {"id": "c", "function": {"name": "read_file", "arguments": '{"path": "a.txt"}'}}
-    search = {"type": "TOOL_CALL_TYPE_WEB_SEARCH_TOOL", "function": {"name": "web_search"}}
+    search = {**call, "type": "TOOL_CALL_TYPE_WEB_SEARCH_TOOL"}
     chunks = [
         makers.xai_chunk(tool_calls=[search]),
         makers.xai_chunk(1, role="ROLE_TOOL", content="what the search found"),

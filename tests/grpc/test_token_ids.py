@@ -30,7 +30,7 @@ def loop_in(ids, prompt="", step=7):
 
 @pytest.mark.parametrize("dialect", ["vllm-engine", "sglang-scheduler"])
 def test_with_no_tokenizer_a_loop_is_flagged_and_no_text_is_made_up(dialect, relayed, tokenizer):
-    maker, reply = MAKERS[dialect], Reply(SOUND + LOOP_UNIT * 60, "", tokenizer)
+    maker, reply = MAKERS[dialect], Reply(SOUND + LOOP_UNIT * 90, "", tokenizer)
     proxy = relayed(maker.register(reply))
     maker.stream(proxy.target)
     maker.whole(proxy.target)
@@ -59,8 +59,14 @@ def test_an_id_loop_is_found_the_same_however_the_ids_are_cut():
 
 
 def test_an_id_loop_that_the_model_leaves_is_no_longer_conclusive():
-    finding = loop_in([5, 6, 7] * 1000 + random.Random(2).sample(range(150_000), 100))
+    finding = loop_in([5, 6, 7] * 2000 + random.Random(2).sample(range(150_000), 100))
     assert not finding.conclusive
+
+
+def test_a_large_grid_of_one_value_is_no_id_loop_but_an_endless_one_is():
+    row = [15, 11] * 59 + [15, 1145]
+    assert loop_in(row * 60) is None
+    assert loop_in(row * 150).conclusive
 
 
 def test_ids_that_count_upwards_are_no_loop():

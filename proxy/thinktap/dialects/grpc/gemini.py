@@ -1,7 +1,6 @@
 """Google's GenerateContent. Its messages take their JSON form, and the HTTP dialect reads that."""
 
 from functools import partial
-from typing import Any
 
 import msgspec
 from google.protobuf import json_format
@@ -41,11 +40,24 @@ class GoogleParser:
         chunks.read(chunks.shape.convert(_as_json(self._service.Response.FromString(data))))
 
 
-def _as_json(message: Message) -> dict[str, Any]:
+def _as_json(message: Message) -> object:
     try:
-        return json_format.MessageToDict(message)
+        return _with_integers(json_format.MessageToDict(message))
     except (json_format.Error, ValueError):  # a NaN among a call's arguments
         raise UnreadableError("malformed") from None
+
+
+def _with_integers(value: object) -> object:
+    """Protobuf holds every number of a call's arguments as a float; over HTTP, 12 stays 12."""
+    if isinstance(value, dict):
+        return {key: _with_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_integers, value))
+    return (
+        int(value)
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+        else value
+    )
 
 
 METHODS = {

@@ -8,10 +8,13 @@ from thinktap_detectors.runaway.cycle import Cycle, CycleFinder
 from thinktap_detectors.runaway.signal import score_of
 
 BLOCK_TOKENS = 32
-# Without the text a loop cannot be told from a table or a grid, so these are higher than the
-# detector's own bounds for prose.
-LOOK_TOKENS, LOOK_COPIES = 400, 2
-SURE_TOKENS, SURE_COPIES = 2000, 3
+_RECENT_TOKENS = 256
+# Without the text, a unit shows what it is only by its length and by how many ids it has. Each
+# pair is the tokens from which a cycle is worth a look, and beyond doubt.
+_FEW_IDS, _SHORTEST_ROW = 12, 24
+_WORDS = 400, 1200
+_RUN = 600, 4000  # a flood, or a list of one value
+_GRID = 8000, 16_000  # rows of a few symbols, which a right answer may have thousands of
 
 
 class IdLoops:
@@ -21,7 +24,7 @@ class IdLoops:
         self._allowance = Allowance(Context(messages, settings))
         self._threshold = settings.thresholds.runaway
         self._cycles = CycleFinder(min_span=128, min_copies=2)
-        self._held = ""
+        self._held = self._recent = ""
         self._finding: Finding | None = None
 
     def feed(self, ids: Iterable[int]) -> Finding | None:
@@ -34,21 +37,26 @@ class IdLoops:
         for start in range(0, whole, BLOCK_TOKENS):
             if self._finding:
                 self._finding.conclusive = False  # unless the loop goes on
-            if cycle := self._cycles.feed(text[start : start + BLOCK_TOKENS]):
+            block = text[start : start + BLOCK_TOKENS]
+            self._recent = self._recent[-_RECENT_TOKENS:] + block
+            if cycle := self._cycles.feed(block):
                 self._weigh(cycle)
         return None if fired_before else self._finding
 
     def _weigh(self, cycle: Cycle) -> None:
         period = cycle.period
         asked_for = 2 * self._allowance.times * period
-        look = LOOK_TOKENS + LOOK_COPIES * period + asked_for
-        score = score_of((cycle.span - period) / (look - period))
+        if len(set(self._recent[-period:])) >= _FEW_IDS:
+            look, sure = _WORDS
+        else:
+            look, sure = _GRID if period >= _SHORTEST_ROW else _RUN
+        score = score_of((cycle.span - period) / (look + period + asked_for))
         if score < self._threshold:
             return
         finding = self._finding = self._finding or Finding(
             detector="runaway", kind="verbatim_loop", score=0, at=cycle.end, message=""
         )
-        finding.conclusive = cycle.span >= SURE_TOKENS + SURE_COPIES * period + asked_for
+        finding.conclusive = cycle.span >= sure + 3 * period + asked_for
         if score >= finding.score:
             unit = "token" if period == 1 else f"{period:,} tokens"
             finding.score = score

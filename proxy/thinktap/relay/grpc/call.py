@@ -11,7 +11,6 @@ from typing import NamedTuple
 import grpc
 from grpc import StatusCode
 
-from thinktap.actions.observe import route_for
 from thinktap.actions.referee import loops_to_end
 from thinktap.dialects.grpc import METHODS
 from thinktap.dialects.grpc.reader import MessageReader
@@ -56,7 +55,6 @@ class Call:
         self._monitor = monitor
         self._method = method = METHODS.get(name)
         self._headers = headers_of(context)
-        self._route = route_for(upstream.route, self._headers)
         sharing = method and method.sharing
         self._copy = SharedCopy(self._new_copy, sharing) if sharing else self._new_copy()
         self._id: Metadata = ((ID_KEY, self._copy.tap.exchange.id),)  # until it has been sent
@@ -117,7 +115,7 @@ class Call:
     async def _pass_responses(self) -> None:
         write, copy = self._context.write, self._copy.response
         messages = aiter(self._onward)
-        silence = self._route.silence_seconds
+        silence = self._upstream.route.silence_seconds
         if silence and self._method and not self._method.sharing:
             messages = self._unless_silent(messages, silence)
         first = asyncio.ensure_future(anext(messages, None))
@@ -158,8 +156,8 @@ class Call:
     def _new_copy(self) -> Copy:
         method, upstream = self._method, self._upstream
         dialect = method.dialect if method else UNKNOWN_DIALECT
-        tap = self._monitor.open(self._route, dialect, self._headers)
-        if method and self._route.on_runaway == "cut":
+        tap = self._monitor.open(upstream.route, dialect, self._headers)
+        if method and tap.route.on_runaway == "cut":
             tap.on_progress = self._cut_if_all_loop
         reader = MessageReader(method, upstream.setup) if method else None
         return Copy(tap, reader, self._monitor.pacer)

@@ -48,6 +48,11 @@ class Copy:
                 self._due = True
                 self._pacer.later(self._flush_due)
 
+    def disown(self) -> None:
+        """No text was asked for after all, so the exchange is only counted."""
+        self.tap.exchange.dialect = UNKNOWN_DIALECT
+        self.tap.watched = self.tap.reading = False
+
     def close(self, outcome: Outcome) -> None:
         self._flush(always=True)  # even with no response, the request may have been unreadable
         self.tap.on_progress = None
@@ -71,6 +76,5 @@ class Copy:
         if request := reader.request(data):
             self.tap.request(request)
         else:
-            self.tap.exchange.dialect = UNKNOWN_DIALECT
-            self.tap.reading = False
+            self.disown()
         yield

@@ -62,6 +62,9 @@ class MonitorService:
         try:
             await context.send_initial_metadata(((ID_KEY, tap.exchange.id),))
             yield tap
+            await tap.settled()
+            if not tap.choices:
+                tap.skip("no_text")  # or the report would have no checks at all
             tap.close()
             await tap.settled()
         except grpc.aio.AbortError:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from google.protobuf.message import DecodeError
 
 from thinktap.dialects.grpc.method import Sharing
-from thinktap.exchange import UNKNOWN_DIALECT, Outcome
+from thinktap.exchange import Outcome
 from thinktap.relay.grpc.copy import Copy
 from thinktap.tap import Tap
 
@@ -49,7 +49,7 @@ class SharedCopy:
     def close(self, outcome: Outcome) -> None:
         self._closed = True
         if self._spare:
-            self._spare.tap.exchange.dialect = UNKNOWN_DIALECT
+            self._spare.disown()
             self._spare.close(outcome)
         while self._open:
             self._open.popitem()[1].close(outcome)
