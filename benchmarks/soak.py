@@ -11,6 +11,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import resource
 import signal
 import sqlite3
@@ -26,7 +27,6 @@ import load
 import report
 import soak_traffic
 import upstream
-from prometheus_client.parser import text_string_to_metric_families
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 MOST_GROWTH = 1.15  # of memory and series, from the second phase's end to the last's
@@ -53,18 +53,15 @@ def get(port: int, path: str) -> str:
 
 async def idle_metrics(port: int) -> tuple[Counter[str], int]:
     """Each metric's sum, and the number of series, once no stream is open or 30 s have passed."""
-    sums: Counter[str] = Counter()
-    samples = []
     for _ in range(60):
         with contextlib.suppress(OSError):
-            families = text_string_to_metric_families(get(port, "/metrics"))
-            samples = [sample for family in families for sample in family.samples]
-            sums.clear()
-            for sample in samples:
-                sums[sample.name] += sample.value
-            if not sums["thinktap_active_streams"]:
+            if "\nthinktap_active_streams 0.0" in get(port, "/metrics"):
                 break
         await asyncio.sleep(0.5)
+    samples = re.findall(r"(?m)^(\w+).* (\S+)$", get(port, "/metrics"))
+    sums: Counter[str] = Counter()
+    for name, value in samples:
+        sums[name] += float(value)
     return sums, len(samples)
 
 

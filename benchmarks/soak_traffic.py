@@ -69,7 +69,7 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
                 await reader.read()
                 return
             while manner == "never reads":  # until every buffer on the way is full
-                writer.write(upstream.framed(b"\n" * 200_000))
+                writer.write(upstream.framed(b" " * 200_000 + b"\n\n"))
                 await writer.drain()
                 await asyncio.sleep(0.002)
             writer.writelines([*framed[20:], upstream.framed(b"")])

@@ -5,6 +5,7 @@ import gc
 import logging
 import multiprocessing
 import signal
+import sys
 from collections.abc import Callable
 
 import uvloop
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 
 def run(config: Config, reread: Callable[[], Config], ports: Ports, first: bool = True) -> None:
     start_logging(config.log_level)
+    # While a thread renders /metrics or exports spans, each socket event waits this long for it.
+    sys.setswitchinterval(0.0002)
     try:
         uvloop.run(_serve(config, reread, ports, first))
     finally:

@@ -228,6 +228,29 @@ def test_a_connection_is_reused_at_once_but_not_when_the_upstream_may_drop_it(by
     assert (fetch(proxy.url), requests_by_connection[-1]) == (b"ok", 1)
 
 
+@pytest.mark.parametrize("size", [10, 3_000_000])
+@pytest.mark.parametrize(("last_words", "status"), [(b"", 200), (b"HTTP/1.1 200 OK\r\nX-", 502)])
+def test_a_request_that_meets_a_dead_pooled_connection_is_sent_again_unless_it_was_answered(
+    by_hand, monkeypatch, size, last_words, status
+):
+    monkeypatch.setattr("thinktap.relay.upstream.STALE_SECONDS", 1000)
+    monkeypatch.setattr("thinktap.relay.upstream.IDLE_SECONDS", 1000)
+    bodies = []
+
+    async def one_request_only(reader, writer):
+        bodies.append((await read_request(reader))[1])
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+        await (read_request(reader) if last_words else reader.read(1))
+        writer.write(last_words)
+
+    proxy, body = by_hand(one_request_only), bytes(n % 251 for n in range(size))
+    fetch(proxy.url, b"first")
+    connection = http.client.HTTPConnection("127.0.0.1", proxy.port)
+    connection.request("POST", "/v1/chat/completions", body)
+    assert connection.getresponse().status == status
+    assert bodies == ([b"first", body] if status == 200 else [b"first"])
+
+
 def test_no_timeout_ends_a_silent_stream_unless_the_route_sets_one(stack):
     async def silent(reader, writer):
         await read_request(reader)

@@ -75,7 +75,9 @@ def run(arguments: argparse.Namespace) -> int:
     config = config_of(arguments)
     known = list(installed_detectors())
     names = arguments.detector or [name for name in known if name not in config.detectors.disabled]
-    others = tuple(name for name in known if name not in names)
+    # concealed_reason builds on what rationalization finds.
+    needed = {*names, "rationalization"} if "divergence" in names else set(names)
+    others = tuple(name for name in known if name not in needed)
     config = replace(config, detectors=replace(config.detectors, disabled=others))
     source = Input(arguments.files)
     cards = {name: Scorecard(name, arguments.by) for name in known if name in names}

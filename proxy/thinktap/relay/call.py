@@ -2,17 +2,16 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 
 import aiohttp
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 
 from thinktap.dialects.dialect import Dialect
 from thinktap.exchange import UNKNOWN_DIALECT, Outcome
 from thinktap.monitor import Monitor
+from thinktap.relay.body import RequestBody
 from thinktap.relay.copy import Copy
-from thinktap.relay.errors import RefusedError, too_large
 from thinktap.relay.headers import Reply, end_to_end
 from thinktap.relay.pump import pump, take_buffered
 from thinktap.relay.upstream import Body, Upstream
@@ -60,12 +59,14 @@ class Call:
         elif self.dialect and size is not None and size <= SMALL_BYTES:
             body = await self.read_body()  # no server can start on a part, and one write is cheaper
         else:
-            body = self._body()
-        return await self.relay(await self.send(body, forwarded_headers(self.request)))
+            body = RequestBody(self.request, self.copy, self.limits.request_bytes)
+        response = await self.send(body, forwarded_headers(self.request))
+        del body  # it may be megabytes, and the response may take minutes
+        return await self.relay(response)
 
     async def read_body(self) -> bytes:
         """The whole request body, as sent. The tap gets its copy."""
-        return b"".join([part async for part in self._body()])
+        return await RequestBody(self.request, self.copy, self.limits.request_bytes).read()
 
     async def send(self, body: Body, headers: Iterable[tuple[str, str]]) -> aiohttp.ClientResponse:
         response = await self.upstream.send(self.request.method, self.target, headers, body)
@@ -115,28 +116,6 @@ class Call:
             if copy:
                 copy.flush()
             self.tap.close(outcome)
-
-    async def _body(self) -> AsyncIterator[bytes]:
-        request, size = self.request, 0
-        if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
-            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        if self.copy:
-            self.copy.begin_request(request.headers)
-        ended = False
-        while not ended:
-            try:
-                data = await request.content.readany()
-            except (web.RequestPayloadError, HttpProcessingError):
-                raise RefusedError(400, "bad_body", "the body's framing is broken") from None
-            size += len(data)
-            if size > self.limits.request_bytes:
-                raise too_large(self.limits.request_bytes)
-            ended = not data or request.content.at_eof()
-            if self.copy:  # only queued, and before the upstream can answer
-                self.copy.request(data)
-                if ended:
-                    self.copy.end_request()
-            yield data
 
     async def _held_for_findings(
         self, response: aiohttp.ClientResponse, copy: Copy, reply: Reply

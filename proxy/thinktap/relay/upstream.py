@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import ssl
 import urllib.request
-from collections.abc import AsyncIterable, Iterable
+from collections.abc import Iterable
 from urllib.parse import unquote
 
 import aiohttp
@@ -18,12 +18,14 @@ from aiohttp.http import StreamWriter
 from yarl import URL
 
 from thinktap.config import Config, Route
+from thinktap.relay.body import RequestBody
 from thinktap.relay.errors import RefusedError, unreachable
 
 IDLE_SECONDS = 3  # vLLM drops idle connections after 5, and a request must not race that
+STALE_SECONDS = 2  # a connection that dies later than this did carry the request
 MOST_HEADERS = 1024
 
-Body = bytes | AsyncIterable[bytes] | None
+Body = bytes | RequestBody | None
 
 
 class Upstream:
@@ -74,23 +76,29 @@ class Upstream:
     async def send(
         self, method: str, full_target: str, headers: Iterable[tuple[str, str]], body: Body
     ) -> aiohttp.ClientResponse:
-        """Send a request, once, and return at its response's head. The caller closes that."""
-        try:
-            connection = await self._pool.connect(self._origin, [], self._timeout)
+        """Send a request, and return at its response's head. The caller closes the response."""
+        headers = list(headers)
+        while True:
+            reused, began = False, self._loop.time()
             try:
-                protocol = connection.protocol
-                assert protocol is not None
-                response = await self._write(protocol, method, full_target, headers, body)
-                try:
-                    return await response.start(connection)
-                except BaseException:
-                    response.close()
-                    raise
-            except BaseException:
-                connection.close()
-                raise
-        except (aiohttp.ClientError, OSError) as error:
-            raise unreachable(self.route.name, error) from None
+                connection = await self._pool.connect(self._origin, [], self._timeout)
+                with contextlib.ExitStack() as on_failure:
+                    on_failure.callback(connection.close)
+                    protocol = connection.protocol
+                    assert protocol is not None
+                    reused = protocol._parser is not None
+                    response = await self._write(protocol, method, full_target, headers, body)
+                    on_failure.callback(response.close)
+                    await response.start(connection)
+                    on_failure.pop_all()
+                    return response
+            except (aiohttp.ClientError, OSError) as error:
+                # llama.cpp closes after each stream without saying so, and a request can race that.
+                at_once = self._loop.time() - began < STALE_SECONDS
+                whole = not isinstance(body, RequestBody) or body.can_restart
+                if not (reused and at_once and whole and _closed_unanswered(error)):
+                    raise unreachable(self.route.name, error) from None
+            await asyncio.sleep(0)  # lets the cancelled writer leave the body
 
     async def close(self) -> None:
         await self._pool.close()
@@ -147,6 +155,12 @@ class Upstream:
         )
 
 
+def _closed_unanswered(error: Exception) -> bool:
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return isinstance(error.message, str)  # or else it is the part of a head that came
+    return isinstance(error, aiohttp.ClientOSError | ConnectionError)
+
+
 def _head(request_line: str, fields: list[tuple[str, str]]) -> bytes:
     head = "\r\n".join([request_line, *(f"{name}: {value}" for name, value in fields), "", ""])
     if not head.count("\r") == head.count("\n") == len(fields) + 2:
@@ -154,9 +168,7 @@ def _head(request_line: str, fields: list[tuple[str, str]]) -> bytes:
     return head.encode(errors="surrogateescape")
 
 
-async def _write_parts(
-    protocol: ResponseHandler, writer: StreamWriter, parts: AsyncIterable[bytes]
-) -> None:
+async def _write_parts(protocol: ResponseHandler, writer: StreamWriter, parts: RequestBody) -> None:
     whole = False
     try:
         async for part in parts:
