@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         found = asyncio.run(_visit(route, arguments.model, key))
     except ResumeError as error:
-        print(f"thinktap: {_explained(error, key)}", file=sys.stderr)
+        print(f"thinktap: {explained(error, key)}", file=sys.stderr)
         return 1
     checks, config = checks_of(found), config_of(found, route.upstream)
     if arguments.json:
@@ -85,7 +85,7 @@ def _facts(found: Diagnosis) -> Iterator[tuple[str, str]]:
             yield "", f"{recipe}: {why}"
 
 
-def _explained(error: ResumeError, key: str) -> str:
+def explained(error: ResumeError, key: str) -> str:
     if error.status in (401, 403):  # such a reply may quote the key
         return f"{error}; put a key that it accepts in {KEY_VARIABLE}"
     detail = error.detail.replace(key, "[key]") if key else error.detail

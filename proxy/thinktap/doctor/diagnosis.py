@@ -1,5 +1,6 @@
 """The doctor's visit."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -36,9 +37,11 @@ class Diagnosis(msgspec.Struct, kw_only=True):
     refused_recipes: dict[Recipe, str]
 
 
-async def diagnose(upstream: Upstream, model: str | None, key: str) -> Diagnosis:
+async def diagnose(
+    upstream: Upstream, model: str | None, key: str, headers: Iterable[tuple[str, str]] = ()
+) -> Diagnosis:
     """Raises `ResumeError` if the upstream gives no reply at all."""
-    server = Server(upstream, _credentials(key, upstream.base.host or ""))
+    server = Server(upstream, [*credentials(key, upstream.base.host or ""), *headers])
     listed = await _models(server, needed=not model)
     model = model or _only(listed)
     kind = await _kind(server, listed)
@@ -58,7 +61,7 @@ async def diagnose(upstream: Upstream, model: str | None, key: str) -> Diagnosis
     )
 
 
-def _credentials(key: str, host: str) -> list[tuple[str, str]]:
+def credentials(key: str, host: str) -> list[tuple[str, str]]:
     headers = [("anthropic-version", "2023-06-01")]
     if key and host == "generativelanguage.googleapis.com":
         headers.append(("x-goog-api-key", key))  # it takes a bearer for an OAuth token

@@ -87,6 +87,7 @@ def _read(value: Any, file: str, where: str) -> list[Record]:
             tool_calls=choice.tool_calls,
             finish_reason=choice.finish_reason or _text(fields, "finish_reason").lower() or None,
             visibility=None if choice.visibility == Visibility.NONE else choice.visibility,
+            signed=choice.signed,
             labels=choice.labels or asked.labels,
         )
         for index, choice in enumerate(choices)

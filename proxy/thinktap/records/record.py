@@ -32,6 +32,7 @@ class Record(msgspec.Struct, kw_only=True):
     tool_calls: list[ToolCall] = []
     finish_reason: str | None = None
     visibility: Visibility | None = None
+    signed: bool = False
     # For `eval`, as they were given. Detectors never see these.
     labels: Any = None
     source: str = ""

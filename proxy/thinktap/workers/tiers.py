@@ -11,6 +11,7 @@ import msgspec
 
 from thinktap.config import Config, ConfigError, Route
 from thinktap.exchange import Exchange
+from thinktap.probes import sampling
 from thinktap_detectors import Report, Tier
 
 
@@ -66,6 +67,12 @@ TIERS: dict[Tier, Row] = {
         packages=("litellm",),
         lanes=4,
     ),
+    Tier.PROBE: Row(
+        "thinktap.probes.live:ProbeReader",
+        lambda config: any(route.probes for route in config.routes),
+        lanes=2,
+        wanted=sampling.wanted,
+    ),
 }
 
 
@@ -86,6 +93,7 @@ def check_tiers(config: Config) -> None:
     if variable and not os.environ.get(variable, "").strip():
         # Not quoted, since people put the key itself there.
         raise ConfigError("judge.api_key_env names a variable that is not set; export it")
+    sampling.check_routes(config)
 
 
 def open_readers(config: Config) -> dict[Tier, Reader]:

@@ -1,0 +1,42 @@
+"""The probes' results on a terminal."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from thinktap.cli.quoting import printable
+from thinktap.probes.batch import Probed
+from thinktap.probes.result import Verdict
+from thinktap.probes.summary import summarize
+
+_RESULT_WIDTHS = (14, 12, 6, 7, 4)
+_SUMMARY_WIDTHS = (14, 23, 12, 7, 22)
+
+
+def _row(cells: Iterable[object], widths: Sequence[int]) -> str:
+    padded = (str(cell).ljust(width) for cell, width in zip(cells, [*widths, 0], strict=True))
+    return "  ".join(padded).rstrip()
+
+
+def heading() -> str:
+    return _row(("  PROBE", "RESULT", "EFFECT", "P", "RUNS", ""), _RESULT_WIDTHS)
+
+
+def record_lines(line: Probed) -> Iterator[str]:
+    yield printable(str(line.id))
+    for result in line.probes:
+        yield _row(
+            (f"  {result.probe}", result.result, *result.figures, result.note), _RESULT_WIDTHS
+        )
+    for finding in line.findings:
+        yield f"  {finding.kind}: {finding.message}"
+
+
+def summary_lines(runs: Mapping[str, Sequence[Probed]]) -> Iterator[str]:
+    for name, lines in runs.items():
+        yield f"\n{printable(name)}, over {len(lines):,} prompts, with 95% intervals"
+        titles = ("  PROBE", "DEPENDS", "INCONCLUSIVE", "SKIPPED", "MEAN EFFECT", "")
+        yield _row(titles, _SUMMARY_WIDTHS)
+        for each in summarize(result for line in lines for result in line.probes):
+            undecided = (each.counts[Verdict.INCONCLUSIVE], each.counts[Verdict.SKIPPED])
+            area = f"area {each.area}" if each.area else ""
+            cells = (f"  {each.probe}", each.share, *undecided, each.effect or "-", area)
+            yield _row(cells, _SUMMARY_WIDTHS)
