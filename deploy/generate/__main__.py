@@ -2,8 +2,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from deploy.generate import grafana, proxy_health, reasoning_health
-from deploy.generate.rules import Rules, Site
+from deploy.generate import grafana, proxy_health, reasoning_health, rule_file, rules
+from deploy.generate.rule_file import Site
 
 DEPLOY = Path(__file__).parent.parent
 
@@ -11,7 +11,7 @@ DEPLOY = Path(__file__).parent.parent
 def files(site: Site) -> dict[str, str]:
     dashboards = (reasoning_health.BOARD, proxy_health.BOARD)
     return {
-        "prometheus/rules.yml": Rules(site).render(),
+        "prometheus/rules.yml": rule_file.render(rules.groups(site)),
         **{
             f"grafana/dashboards/{board.uid}.json": grafana.render(board, site.review_url)
             for board in dashboards

@@ -75,12 +75,16 @@ def render(board: Board, review_url: str) -> str:
         .refresh("30s")
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
         .with_variable(
-            dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
+            dashboard.DatasourceVariable("datasource")
+            .id("datasource")
+            .label("Data source")
+            .type("prometheus")
         )
         .with_variable(_filter("route", "thinktap_exchanges_total"))
         .with_variable(_filter("model", 'thinktap_exchanges_total{route=~"$route"}'))
         .with_variable(
             dashboard.TextBoxVariable("review")
+            .id("review")
             .label("Review page")
             .description("The admin port as your browser reaches it, with no slash at the end.")
             .default_value(review_url)
@@ -108,6 +112,7 @@ def _filter(label: str, series: str) -> dashboard.QueryVariable:
     """One value or all: in a link, Grafana would write several as `{a,b}`."""
     return (
         dashboard.QueryVariable(label)
+        .id(label)  # or all variables would share one
         .label(label.capitalize())
         .datasource(_SOURCE)
         .query(f"label_values({series}, {label})")
@@ -169,6 +174,7 @@ def _heatmap(unit: str) -> heatmap.Panel:
             heatmap.HeatmapColorOptions().mode(HeatmapColorMode.SCHEME).scheme("Oranges").steps(64)
         )
         .y_axis(heatmap.YAxisConfig().unit(unit))
+        .scale_distribution(common.ScaleDistributionConfig().type(styles.ScaleDistribution.LINEAR))
         .show_tooltip()
         .max_data_points(60)
     )

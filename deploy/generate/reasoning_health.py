@@ -48,7 +48,7 @@ def _detector_line(detector: str) -> list[Panel]:
             "percentunit",
             [
                 Query(
-                    f"{findings} / on () group_left ({rate(_of(detector, q.JUDGED))} > 0)",
+                    f"{findings} / on () group_left () ({rate(_of(detector, q.JUDGED))} > 0)",
                     "{{kind}}",
                     exemplars=True,
                 )

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
 
 import yaml
@@ -18,7 +19,10 @@ class Prometheus:
         self.url = url
 
     def api(self, path, **parameters):
-        return json.loads(fetch(f"{self.url}/api/v1/{path}?{urlencode(parameters)}"))["data"]
+        try:
+            return json.loads(fetch(f"{self.url}/api/v1/{path}?{urlencode(parameters)}"))["data"]
+        except HTTPError as error:  # `eventually` would take it for "not yet"
+            raise AssertionError(f"{parameters}: {error.read()}") from None
 
     def query(self, expr):
         return self.api("query", query=expr)["result"]
