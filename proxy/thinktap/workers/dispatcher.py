@@ -16,6 +16,7 @@ from thinktap.store import Query, StoreError
 from thinktap.store.keeper import weight_of
 from thinktap.store.masking import masked
 from thinktap.workers import results
+from thinktap.workers.cancelling import cancel_all
 from thinktap.workers.job import POLL_SECONDS, Job, Parcel, QueueError, open_queue
 from thinktap.workers.local import LocalProcess
 from thinktap.workers.policy import job_for
@@ -88,9 +89,7 @@ class Dispatcher:
         if self._sender:
             await asyncio.wait([self._sender], timeout=_CLOSE_SECONDS)
             self._chores.append(self._sender)
-        for chore in self._chores:
-            chore.cancel()
-        await asyncio.gather(*self._chores, return_exceptions=True)
+        await cancel_all(self._chores)
         if self._waiting:
             log.error("%d jobs never reached the queue, and are dropped", len(self._waiting))
             lost = [self._drop(job, "unavailable") for job, _ in self._waiting]

@@ -33,7 +33,7 @@ class LocalProcess:
         self._on_error = on_error
         self._numbers = itertools.count(1)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
-        self._link: asyncio.Future[asyncio.StreamWriter] = asyncio.Future()
+        self._link: asyncio.Future[asyncio.StreamWriter | None] = asyncio.Future()
         self._pause = 1
         self._supervisor = asyncio.create_task(self._supervise())
 
@@ -42,6 +42,8 @@ class LocalProcess:
 
     async def read(self, tier: Tier, cases: Sequence[Case]) -> list[Reading]:
         link = await asyncio.shield(self._link)
+        if link is None or link.is_closing():
+            raise LocalWorkerError("the local worker is not running")
         number = next(self._numbers)
         self._answers[number] = asyncio.Future()
         try:
@@ -87,8 +89,9 @@ class LocalProcess:
         except (EOFError, OSError):
             raise LocalWorkerError("the local worker ended") from None
         finally:
-            if self._link.done():
-                self._link = asyncio.Future()
+            if not self._link.done():
+                self._link.set_result(None)
+            self._link = asyncio.Future()
             for number in self._answers:
                 self._deliver(Answer(number, error="the local worker ended"))
             link.close()

@@ -13,6 +13,7 @@ import msgspec
 from thinktap.store import Store, StoreError
 from thinktap.telemetry.reporter import Reporter
 from thinktap.workers import results
+from thinktap.workers.cancelling import cancel_all
 from thinktap.workers.job import (
     JOB_VERSION,
     POLL_SECONDS,
@@ -71,11 +72,9 @@ class Worker:
         for running in (self._takers, self._batches):
             if running:
                 await asyncio.wait(running, timeout=max(deadline - time.monotonic(), 0))
+        await cancel_all([self._heart, *self._takers])
         unfinished = list(self._held)
-        tasks = [self._heart, *self._takers, *self._batches]
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
+        await cancel_all(self._batches)
         if unfinished:
             with suppress(QueueError, TimeoutError):  # their leases will run out
                 await asyncio.wait_for(self._queue.release(unfinished), 2)

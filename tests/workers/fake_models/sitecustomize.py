@@ -21,8 +21,6 @@ class ModelTier:
             (FOLDER / f"stalled-{os.getpid()}").touch()
             while not (FOLDER / "go").exists():
                 time.sleep(0.01)
-        if "CRASH" in trace.reasoning:
-            os._exit(1)
         report = Report(checks={"runaway": Result.CLEAR, "rationalization": Result.CLEAR})
         if "SUBTLE" in trace.reasoning:
             report.checks["rationalization"] = Result.FLAGGED
