@@ -110,6 +110,16 @@ def test_the_routes_cut_applies(before):
     assert stopped.wait(PATIENCE)
 
 
+def test_the_routes_rescue_applies(before):
+    async def handler(request):
+        resumed = (await request.json())["messages"][-1]["role"] == "assistant"
+        return await (chatting(answer="42") if resumed else looping(threading.Event()))(request)
+
+    *events, last = generate(before(handler, on_runaway="rescue", resume="prefill"))
+    assert (said(events)[1].strip(), last.done.finish_reason) == ("42", "stop")
+    assert (last.done.report.outcome, last.done.report.checks["runaway"]) == ("rescued", "flagged")
+
+
 def test_an_upstreams_refusal_keeps_its_meaning_and_words(before):
     call = generate(before(replying([b'{"error": "bad key"}'], "application/json", 401)))
     assert call.code() is grpc.StatusCode.UNAUTHENTICATED

@@ -11,6 +11,7 @@ from thinktap.dialects.dialect import UnreadableError
 from thinktap.dialects.grpc.fields.gemini_pb2 import Gemini, Vertex
 from thinktap.dialects.grpc.generation import Generation, Setup
 from thinktap.dialects.grpc.method import Method
+from thinktap.dialects.history import MOST_MESSAGES
 from thinktap.dialects.pieces import Request
 
 _SERVICES: dict[str, type[Gemini | Vertex]] = {
@@ -30,6 +31,8 @@ class GoogleParser:
 
     def request(self, data: bytes, setup: Setup) -> Request:
         message = self._service.Request.FromString(data)
+        if len(message.contents) + sum(len(c.parts) for c in message.contents) > MOST_MESSAGES:
+            raise UnreadableError("too_many_messages")  # before the slow conversion
         message.model = message.model.rpartition("/")[2]  # after "models/", or a longer path
         request = gemini.read_request("", msgspec.json.encode(_as_json(message)), setup.limits)
         request.stream = self._streamed

@@ -21,6 +21,7 @@ class MessageReader:
     def request(self, data: bytes) -> Request | None:
         """What was asked, or None if it was not for text."""
         try:
+            self._check_size(data)
             request = self._parser.request(data, self._setup)
         except (DecodeError, UnreadableError) as error:
             self._out.unreadable(_reason(error))
@@ -32,16 +33,18 @@ class MessageReader:
         """The pieces of these responses, with a None wherever the work can pause."""
         out, read = self._out, self._parser.response
         for count, data in enumerate(messages, 1):
-            if len(data) > out.limits.event_bytes:
-                out.unreadable("event_too_large")
-                continue
             try:
+                self._check_size(data)
                 read(data, out)
             except (DecodeError, UnreadableError) as error:
                 out.unreadable(_reason(error))
             if not count % 8:
                 yield None
         yield from out.pieces()
+
+    def _check_size(self, data: bytes) -> None:
+        if len(data) > self._setup.limits.event_bytes:
+            raise UnreadableError("event_too_large")
 
 
 def _reason(error: Exception) -> str:

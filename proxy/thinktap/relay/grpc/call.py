@@ -81,7 +81,8 @@ class Call:
             metadata=sendable(context.invocation_metadata(), ACTION_KEY),
             timeout=context.time_remaining(),
         )
-        onward, sending = self._onward, asyncio.create_task(self._pass_requests())
+        onward: grpc.aio.StreamStreamCall[bytes, bytes] = self._onward
+        sending = asyncio.create_task(self._pass_requests())
         try:
             await self._pass_responses()
         except grpc.aio.AioRpcError:
@@ -123,6 +124,8 @@ class Call:
             headers = sendable(await self._onward.initial_metadata())
             if not headers:
                 await asyncio.wait([first], timeout=REFUSAL_SECONDS)
+                if self._onward.done():
+                    await asyncio.wait([first])  # it was this process that was slow
             # Clients retry only a call that was refused with no headers, so it must get none.
             if headers or not first.done() or first.result() is not None:
                 headers, self._id = headers + self._id, ()

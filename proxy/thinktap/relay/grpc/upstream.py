@@ -25,8 +25,12 @@ def metadata_options(config: Config) -> Options:
 
 class GrpcUpstream:
     def __init__(self, route: Route, config: Config, vocabulary: Vocabulary | None) -> None:
-        action = "cut" if route.on_runaway == "rescue" else route.on_runaway  # nothing resumes here
-        self.route = msgspec.structs.replace(route, on_runaway=action, resume=None)
+        self.route = msgspec.structs.replace(  # to cut is all that can be done here
+            route,
+            on_runaway="cut" if route.on_runaway == "rescue" else route.on_runaway,
+            on_tool_loop="observe",
+            resume=None,
+        )
         self.setup = Setup(config.limits, config.detectors, vocabulary)
         self._calls: dict[grpc.aio.Channel, int] = {}
         self._roots = Path(route.ca_file).read_bytes() if route.ca_file else None
