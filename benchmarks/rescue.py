@@ -1,20 +1,26 @@
 """Right answers and tokens under observe, cut and rescue, on a small real model that loops.
 
     python -m benchmarks.rescue MODEL.gguf
+    python -m benchmarks.rescue --stopping
 
 MODEL is a ChatML model, such as SmolLM2-135M-Instruct; tests/support/to_gguf.py converts one.
 It has no think tags, so its template makes `Reasoning:` and `Final answer:` serve as them.
+`--stopping` measures instead how soon llama.cpp stops generating after a cut.
 """
 
 import argparse
+import json
+import logging
 import re
+import time
 from collections import Counter
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import openai
 
-from tests.support.model_servers import ollama_server
+from tests.support.model_servers import LOOPING_PROMPT, llama_server, ollama_server
+from tests.support.programs import eventually, fetch
 from tests.support.proxy import Proxy, running_proxy
 
 MAX_TOKENS = 1024
@@ -96,10 +102,23 @@ def ask(proxy: Proxy, question: str) -> Run:
     return Run(int(numbers[-1]) if numbers else None, tokens, spent)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("model", help="a GGUF file")
-    model = parser.parse_args().model
+def measure_stopping() -> None:
+    with llama_server() as url, running_proxy(url, on_runaway="cut") as proxy:
+
+        def idle_slot() -> dict[str, Any] | None:
+            (slot,) = json.loads(fetch(f"{url}/slots"))
+            return None if slot["is_processing"] else slot
+
+        for _ in range(3):
+            _, body = proxy.chat(LOOPING_PROMPT, temperature=0, max_tokens=900, stream=True)
+            cut = time.perf_counter()
+            generated = eventually(idle_slot)["next_token"][0]["n_decoded"]
+            seconds = time.perf_counter() - cut
+            received = body.count(b'"delta":{"content":')
+            print(f"idle {seconds:.2f} s after the cut; {received} of {generated} tokens were sent")
+
+
+def compare_actions(model: str) -> None:
     totals = {action: Counter[str]() for action in ACTIONS}
     with ollama_server() as ollama, ExitStack() as stack:
         ollama.create("small", MODELFILE, model=model)
@@ -124,6 +143,19 @@ def main() -> None:
     print(f"\nof {len(QUESTIONS)}     right  no answer  tokens")
     for action, total in totals.items():
         print(f"{action:<8}{total['right']:>7}{total['none']:>11}{total['tokens']:>8}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("model", nargs="?", help="a GGUF file")
+    what.add_argument("--stopping", action="store_true")
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)  # a line for each finding
+    if arguments.stopping:
+        measure_stopping()
+    else:
+        compare_actions(arguments.model)
 
 
 if __name__ == "__main__":

@@ -126,3 +126,10 @@ def test_a_response_whose_logprobs_are_removed_can_be_cut(routed, stream):
     _, body = routed(Endless(parts), ask_logprobs=True, on_runaway="cut").chat(stream=stream)
     assert events_of(body)[-1]["choices"][0]["finish_reason"] == "length"
     assert b'"logprob"' not in body
+
+
+def test_a_server_that_refuses_logprobs_is_still_cut(routed):
+    handler = in_turn(answering({}, 400), Endless(streams.chat()))
+    proxy = routed(handler, ask_logprobs=True, on_runaway="cut")
+    assert json.loads(proxy.chat()[1])["choices"][0]["finish_reason"] == "length"
+    assert "logprobs" not in proxy.upstream.requests[1].json

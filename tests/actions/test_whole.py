@@ -143,7 +143,7 @@ def test_an_error_in_mid_stream_becomes_an_error_response(proxied):
     proxy.await_metric("thinktap_exchanges_total", outcome="error")
 
 
-@pytest.mark.parametrize("last", [b'data: {"choi', b"data: no JSON\n\n"])
+@pytest.mark.parametrize("last", [b'data: {"choi', b"data: no JSON\n\n", b"error: {}\n\n"])
 def test_text_is_never_dropped_in_silence(proxied, last):
     proxy = proxied(replying([*chat_events("Add")[:2], last]), on_runaway="cut")
     assert refusal(proxy)[0] == 502

@@ -134,8 +134,6 @@ class Follower:
         return []
 
     def _note(self, payloads: list[bytes]) -> None:
-        if self._framer and self._framer.fault:
-            self._lose_track()
         for payload in payloads:
             if payload.strip() == b"[DONE]":
                 self._stand_down()
@@ -154,6 +152,8 @@ class Follower:
                     self._ending.see(event)
                 except Exception as error:
                     self._fail(error)
+        if self._framer and (self._framer.fault or self._framer.failed):
+            self._lose_track()
 
     def _consult(self) -> None:
         if self._ending and not self._due:

@@ -30,7 +30,7 @@ class Outlet(Protocol):
         """Take an event that those bytes have completed."""
 
     def lose_track(self) -> None:
-        """Some of the bytes were no event that could be read."""
+        """Some of the bytes were an error, or no event that could be read."""
 
     def drop_loop(self, reasoning: str, kept_chars: int) -> None:
         """Take back all but the start of this reasoning, if that can be done."""
@@ -118,7 +118,8 @@ class Assembled:
             self.lose_track()
 
     def lose_track(self) -> None:
-        raise _unusable("could not be read")
+        if not self._error:
+            raise _unusable("could not be read")
 
     def drop_loop(self, reasoning: str, kept_chars: int) -> None:
         self._assembly.shorten(reasoning, kept_chars)

@@ -1,6 +1,6 @@
 """The way of a request on a route that has opted in to an action, or to a change of requests."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 import msgspec
@@ -24,11 +24,11 @@ from thinktap.relay.errors import RefusedError
 _REFUSES_THE_BODY = (400, 422)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Plan:
     request: Event = field(default_factory=dict)  # as the client sent it, if that was JSON
-    changed: bytes = b""  # the body to send in its place
-    streams: bool = True  # whether the upstream is asked for a stream
+    changes: Event = field(default_factory=dict)
+    streams: bool = False  # whether the upstream is asked for a stream
     acts: bool = False
     assembles: bool = False
     strips: bool = False
@@ -47,16 +47,15 @@ async def steer(call: Call) -> web.StreamResponse:
     try:
         if route.on_tool_loop == "refuse" and (refusal := await refuse_tool_loop(call)):
             return refusal
-        plan = _plan(call, body)
+        plans = _plans(call, body)
     except Exception as error:
         call.monitor.reporter.error("action", error)
-        plan = _Plan()
-    response = await _send(call, plan, body)
-    if plan.changed and response.status in _REFUSES_THE_BODY:
-        # It may be our change that is refused, and nothing has been generated.
-        response.close()
-        plan = _Plan(plan.request, acts=plan.acts and not plan.assembles)
+        plans = [_Plan()]
+    for plan in plans:
         response = await _send(call, plan, body)
+        if not plan.changes or response.status not in _REFUSES_THE_BODY:
+            break
+        response.close()  # it may be our change that is refused, and nothing has been generated
     try:
         return await _reply(call, plan, response)
     finally:
@@ -65,41 +64,38 @@ async def steer(call: Call) -> web.StreamResponse:
             call.copy.flush()
 
 
-def _plan(call: Call, body: bytes) -> _Plan:
+def _plans(call: Call, body: bytes) -> list[_Plan]:
+    """The requests to try, each with fewer changes than the one before. The last has none."""
     route, dialect = call.tap.route, call.tap.exchange.dialect
     acts = route.on_runaway in ("cut", "rescue") and call.tap.reading
     try:
         request = msgspec.json.decode(body, type=Event)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return _Plan(streams=False, acts=acts)  # it may be compressed, and still get a stream
+        return [_Plan(acts=acts)]  # it may be compressed, and still get a stream
     streamed = asking.is_streamed(dialect, call.path, request)
+    plans = [_Plan(request, streams=streamed, acts=acts and streamed)]
     if call.request.headers.get("authorization", "").startswith("AWS4-"):
-        return _Plan(request, acts=acts and streamed)  # the signature covers the body
-    stream = asking.for_stream(dialect, request) if acts and not streamed else {}
+        return plans  # the signature covers the body
+    if acts and not streamed and (stream := asking.for_stream(dialect, request)):
+        plans.insert(0, _Plan(request, stream, streams=True, acts=True, assembles=True))
     logprobs = asking.for_logprobs(dialect, request) if route.ask_logprobs else {}
     summaries = asking.for_summaries(dialect, request) if route.ask_summaries else {}
-    changes = stream | logprobs | summaries
-    return _Plan(
-        request,
-        changed=msgspec.json.encode(request | changes) if changes else b"",
-        streams=streamed or bool(stream),
-        acts=acts and (streamed or bool(stream)),
-        assembles=bool(stream),
-        strips=bool(logprobs),
-    )
+    if logprobs or summaries:
+        changes = plans[0].changes | logprobs | summaries
+        plans.insert(0, replace(plans[0], changes=changes, strips=bool(logprobs)))
+    return plans
 
 
 async def _send(call: Call, plan: _Plan, body: bytes) -> aiohttp.ClientResponse:
-    headers = []
-    for name, value in forwarded_headers(call.request):
-        if name.lower() == "accept-encoding" and (plan.acts or plan.strips):
-            value = "identity"  # nothing can be added to a compressed stream
-        elif name.lower() == "content-length" and plan.changed:
-            value = str(len(plan.changed))
-        elif name.lower() == "accept" and plan.assembles:
-            value = "*/*"
-        headers.append((name, value))
-    return await call.send(plan.changed or body, headers)
+    if plan.changes:
+        body = msgspec.json.encode(plan.request | plan.changes)
+    ours = {"content-length": str(len(body))}
+    if plan.acts or plan.strips:
+        ours["accept-encoding"] = "identity"  # nothing can be added to a compressed stream
+    if plan.assembles:
+        ours["accept"] = "*/*"
+    headers = forwarded_headers(call.request)
+    return await call.send(body, [(name, ours.get(name.lower(), v)) for name, v in headers])
 
 
 async def _reply(call: Call, plan: _Plan, response: aiohttp.ClientResponse) -> web.StreamResponse:
@@ -120,9 +116,8 @@ async def _reply(call: Call, plan: _Plan, response: aiohttp.ClientResponse) -> w
             outlet = Assembled(call, response, plan.strips)
         else:
             outlet = Streamed(call, response, plan.strips)
-        dialect = call.tap.exchange.dialect
-        wanted = asking.for_stream(dialect, plan.request) if plan.assembles else plan.request
-        ending = ENDINGS[dialect](wanted) if plan.acts else None
+        make_ending = ENDINGS[call.tap.exchange.dialect]
+        ending = make_ending(plan.request | plan.changes) if plan.acts else None
         return await _follow(call, plan.request, response, outlet, ending)
     except UnreadableError as error:
         message = f"the upstream's response could not be inflated ({error})"
