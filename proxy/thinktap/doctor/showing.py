@@ -1,5 +1,6 @@
 """What an upstream shows of a model's reasoning."""
 
+import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -18,6 +19,7 @@ from thinktap_detectors import Channel, Visibility, Watch
 QUESTION = "A basket holds 17 plums. How many plums are in 3 such baskets?"
 MAX_TOKENS = 256  # a pre-opened block shows only when it closes
 _LEAST_THINKING = 1024  # that Anthropic allows
+_TAKES_A_BUDGET = re.compile(r"claude-3|-4($|@|-[0-5])")  # Claude up to 4.5
 _ENOUGH_CHARS = 8
 _NO_SUCH_API = (400, 404, 405)
 _RENDERERS = {
@@ -122,7 +124,9 @@ def _responses(server: Server, model: str) -> tuple[str, Body]:
 
 
 def _anthropic(server: Server, model: str) -> tuple[str, Body]:
-    thinking = {"type": "enabled", "budget_tokens": _LEAST_THINKING, "display": "summarized"}
+    thinking: Body = {"type": "enabled", "budget_tokens": _LEAST_THINKING}
+    if "claude" in model and not _TAKES_A_BUDGET.search(model):
+        thinking = {"type": "adaptive", "display": "summarized"}
     more = {"thinking": thinking, "max_tokens": _LEAST_THINKING + MAX_TOKENS, "stream": True}
     return server.at("/v1/messages"), chat_about(model) | more
 
