@@ -2,11 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
+from thinktap import review
 from thinktap.telemetry.metrics import Metrics
+
+if TYPE_CHECKING:
+    from thinktap.monitor import Monitor
 
 
 def admin_app(metrics: Metrics, ready: Callable[[], bool]) -> web.Application:
@@ -28,3 +33,10 @@ def admin_app(metrics: Metrics, ready: Callable[[], bool]) -> web.Application:
     app.router.add_get("/healthz", healthz)
     app.router.add_get("/readyz", readyz)
     return app
+
+
+def admin_runner(monitor: "Monitor", ready: Callable[[], bool]) -> web.AppRunner:
+    """The whole admin port of a process that watches traffic."""
+    app = admin_app(monitor.reporter.metrics, ready)
+    review.add_routes(app, monitor.store, monitor.config)
+    return web.AppRunner(app, access_log=None, shutdown_timeout=1)

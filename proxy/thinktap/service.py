@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from thinktap import review
-from thinktap.admin import admin_app
+from thinktap.admin import admin_runner
 from thinktap.config import Config
 from thinktap.config.model import FIXED_KEYS
 from thinktap.monitor import Monitor
@@ -33,9 +32,7 @@ class Service:
         self._ports = ports
         self._hurried = asyncio.Event()
         self._listener: asyncio.Server | None = None
-        app = admin_app(self.monitor.reporter.metrics, lambda: self._listener is not None)
-        review.add_routes(app, self.monitor.store, config)
-        self._admin = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        self._admin = admin_runner(self.monitor, lambda: self._listener is not None)
 
     async def start(self) -> None:
         config = self.monitor.config

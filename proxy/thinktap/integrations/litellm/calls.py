@@ -1,0 +1,241 @@
+"""The calls that LiteLLM has open. Each is one attempt at a provider, and one exchange.
+
+What LiteLLM hands over is turned back into JSON, and read by the code that reads HTTP bodies.
+"""
+
+import asyncio
+import contextvars
+import json
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from thinktap.dialects.anthropic import ANTHROPIC
+from thinktap.dialects.dialect import Dialect
+from thinktap.dialects.openai_chat import CHAT, COMPLETIONS
+from thinktap.dialects.openai_responses import RESPONSES
+from thinktap.exchange import Outcome
+from thinktap.integrations.litellm.station import ROUTE, Station
+from thinktap.relay.copy import Copy
+from thinktap.tap import Tap
+
+Details = Mapping[str, Any]  # LiteLLM's `model_call_details`
+
+DIALECTS = {
+    "completion": CHAT,
+    "acompletion": CHAT,
+    "text_completion": COMPLETIONS,
+    "atext_completion": COMPLETIONS,
+    "responses": RESPONSES,
+    "aresponses": RESPONSES,
+    "anthropic_messages": ANTHROPIC,
+}
+SWEEP_SECONDS = 0.5
+SILENT_SECONDS = 2 * 3600  # past LiteLLM's own timeout
+LAST_WORD_SECONDS = 2  # at exit, for a thread of LiteLLM's to report a call that has returned
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What only the start of an async call shows."""
+
+    record: "weakref.ref[Any]"  # LiteLLM's logging object, which lives as long as the call
+    task: "weakref.ref[asyncio.Task[Any]]"
+    system: Mapping[str, object]  # its system prompt, which a translated call does not log
+
+
+CALLER: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller", default=None)
+
+
+class Call:
+    """Its public methods are for LiteLLM's threads, and the private ones run on the station's."""
+
+    _tap: Tap
+
+    def __init__(self, station: Station, details: Details, forget: Callable[[], object]) -> None:
+        self.streams: list[weakref.ref[Any]] = []  # LiteLLM wraps one in another
+        self.source: int | None = None  # the id of the one stream whose chunks are copied
+        self._station = station
+        self._forget = forget
+        self._dialect = DIALECTS[details["call_type"]]
+        self._caller = _caller_of(details)
+        self._began = time.monotonic()
+        self._unended = threading.Lock()
+        self._parts: deque[bytes] = deque()
+        self._reply_dialect: Dialect | None = None
+        self._copy: Copy | None = None
+        self._due = False
+        station.post(partial(self._open, _headers(details), _request(details, self._caller)))
+
+    @property
+    def abandoned(self) -> bool:
+        """Whether the caller has gone in a way that LiteLLM does not report."""
+        if self.streams:
+            return all(stream() is None for stream in self.streams)
+        if caller := self._caller:
+            task = caller.task()
+            if caller.record() is None or (task is not None and task.cancelled()):
+                return True
+        return self.source is None and time.monotonic() - self._began > SILENT_SECONDS
+
+    def take(self, reply: Any) -> None:
+        """Copy a chunk or a whole response, now, since its reader may go on to change it."""
+        try:
+            self._parts.append(_as_event(reply))
+        except (TypeError, ValueError):
+            self.skip("malformed")
+            return
+        self._reply_dialect = self._reply_dialect or _dialect_of(reply) or self._dialect
+        if not self._due:
+            self._due = True
+            self._station.post(self._read_soon)
+
+    def skip(self, reason: str) -> None:
+        self._station.post(lambda: self._tap.skip(reason))
+
+    def end(self, outcome: Outcome, error: object = None) -> None:
+        """Only the first call counts."""
+        if self._unended.acquire(blocking=False):
+            self._forget()
+            self._station.post(partial(self._close, outcome, getattr(error, "status_code", None)))
+
+    def _open(self, headers: Mapping[str, str], request: Mapping[str, object]) -> None:
+        self._tap = self._station.monitor.open(ROUTE, self._dialect.name, headers)
+        copy = self._copy_in(self._dialect)
+        copy.request(_as_json(request))
+        copy.end_request()
+
+    def _copy_in(self, dialect: Dialect) -> Copy:
+        monitor = self._station.monitor
+        return Copy(self._tap, dialect, "", monitor.config.limits, monitor.pacer)
+
+    def _read_soon(self) -> None:
+        # Waking this thread for each chunk would take the interpreter from LiteLLM as often.
+        if self._tap.exchange.first_token is None and self._tap.reading:
+            self._read()
+        else:
+            self._station.monitor.pacer.later(self._read)
+
+    def _read(self) -> None:
+        self._due = False
+        if self._reply_dialect is None:
+            return
+        if self._copy is None:
+            self._tap.exchange.status = 200
+            self._copy = self._copy_in(self._reply_dialect)
+            self._copy.begin_response({"content-type": "text/event-stream"})
+        self._copy.response(b"".join([self._parts.popleft() for _ in range(len(self._parts))]))
+        self._copy.flush()
+
+    def _close(self, outcome: Outcome, status: object) -> None:
+        self._read()
+        if self._copy and outcome is Outcome.OK:
+            self._copy.end_response()
+        if not self._copy and isinstance(status, int):
+            self._tap.exchange.status = status
+        self._tap.close(outcome)
+
+
+class Calls:
+    def __init__(self) -> None:
+        self.station = Station()
+        self._open: dict[object, Call] = {}
+        self.station.post(self._sweep)
+
+    def begin(self, details: Details) -> None:
+        """Some providers report one attempt twice, so a call that is open stays as it is."""
+        key = _key(details)
+        if details.get("call_type") in DIALECTS and key not in self._open:
+            self._open[key] = Call(self.station, details, partial(self._open.pop, key, None))
+
+    def find(self, details: Details) -> Call | None:
+        return self._open.get(_key(details))
+
+    def stop(self) -> None:
+        deadline = time.monotonic() + LAST_WORD_SECONDS
+        while any(not call.streams for call in self) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        for call in self:
+            call.end(Outcome.CANCELLED)
+        self.station.stop()
+
+    def __iter__(self) -> Iterator[Call]:
+        return iter(self._open.copy().values())
+
+    def _sweep(self) -> None:
+        asyncio.get_running_loop().call_later(SWEEP_SECONDS, self._sweep)
+        for call in self:
+            if call.abandoned:
+                call.end(Outcome.CANCELLED)
+
+
+def _key(details: Details) -> object:
+    # The id alone would not do: a client of LiteLLM's proxy may choose it.
+    return details.get("litellm_call_id"), details.get("start_time")
+
+
+def _caller_of(details: Details) -> Caller | None:
+    caller = CALLER.get()  # may be left from an earlier call of the same task
+    record = caller.record() if caller else None
+    return caller if record and _key(record.model_call_details) == _key(details) else None
+
+
+def _headers(details: Details) -> dict[str, str]:
+    """Those that the proxy's client sent, or else those that the SDK's caller added."""
+    sent = details.get("additional_args") or {}
+    body = sent.get("complete_input_dict")
+    sources = (
+        sent.get("headers"),
+        body.get("extra_headers") if isinstance(body, Mapping) else None,
+        (details["litellm_params"].get("proxy_server_request") or {}).get("headers"),
+    )
+    return {
+        str(name).lower(): value
+        for headers in sources
+        if isinstance(headers, Mapping)
+        for name, value in headers.items()
+        if isinstance(value, str)
+    }
+
+
+def _request(details: Details, caller: Caller | None) -> dict[str, object]:
+    """A body that each dialect can read its own keys from."""
+    params = details["litellm_params"]
+    routed = {**(params.get("metadata") or {}), **(params.get("litellm_metadata") or {})}
+    history = details.get("messages")
+    history = list(history) if isinstance(history, list) else None  # callers append to theirs
+    return {
+        "model": routed.get("model_group") or details.get("model"),
+        "input" if DIALECTS[details["call_type"]] is RESPONSES else "messages": history,
+        "litellm_session_id": params.get("litellm_session_id"),
+        "metadata": {key: routed.get(key) for key in ("conversation_id", "session_id")},
+        **{key: details.get(key) for key in ("stream", "n", "system", "instructions")},
+        **(caller.system if caller else {}),
+    }
+
+
+def _dialect_of(reply: object) -> Dialect | None:
+    """A call may be translated, so that its reply is not in the API that it was asked in."""
+    if isinstance(reply, bytes | str | Mapping):
+        return None
+    return CHAT if hasattr(reply, "choices") else RESPONSES
+
+
+def _as_event(reply: Any) -> bytes:
+    if isinstance(reply, bytes | str):  # part of an event stream already
+        return reply if isinstance(reply, bytes) else reply.encode()
+    if isinstance(reply, Mapping):
+        return b"data: %b\n\n" % _as_json(reply)
+    return b"data: %b\n\n" % reply.model_dump_json(exclude_none=True, warnings=False).encode()
+
+
+def _as_json(value: object) -> bytes:
+    def plain(item: Any) -> object:
+        return item.model_dump(warnings=False) if hasattr(item, "model_dump") else None
+
+    return json.dumps(value, default=plain).encode()

@@ -1,0 +1,140 @@
+"""Follows LiteLLM's stream classes through their public methods.
+
+LiteLLM's callbacks do not show an SDK's chunks in order, and say nothing when a caller gives up,
+which is how most runaways end. So the classes' methods are wrapped, to copy what they return.
+"""
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+from thinktap.exchange import Outcome
+from thinktap.integrations.litellm.calls import Call
+from thinktap.integrations.litellm.harmless import harmless
+
+_ATTRIBUTE = "_thinktap_follower"
+_LAST_CHUNKS = 4  # among which a provider's usage is
+
+
+@dataclass
+class _Follower:
+    call: Call | None = None
+    reading: bool = False  # a stream closes itself, before it says why it has ended
+
+
+class Streams:
+    def __init__(self, find: Callable[[Any], Call | None]) -> None:
+        """`find` gives the open call of one of LiteLLM's logging objects."""
+        self._find = find
+
+    def follow(self, kind: type) -> None:
+        wrappers = {
+            "__init__": self._init,
+            "__next__": self._next,
+            "__anext__": self._anext,
+            "close": self._close,
+            "aclose": self._aclose,
+        }
+        for name, wrap in wrappers.items():
+            if method := getattr(kind, name, None):
+                setattr(kind, name, wraps(method)(wrap(method)))
+
+    def _init(self, method: Any) -> Any:
+        def init(stream: Any, *arguments: Any, **keywords: Any) -> None:
+            method(stream, *arguments, **keywords)
+            self._reading(stream, False)
+
+        return init
+
+    def _next(self, method: Any) -> Any:
+        def next_chunk(stream: Any) -> Any:
+            self._reading(stream, True)
+            try:
+                chunk = method(stream)
+            except BaseException as error:
+                self._ended(stream, error)
+                raise
+            self._took(stream, chunk)
+            return chunk
+
+        return next_chunk
+
+    def _anext(self, method: Any) -> Any:
+        async def next_chunk(stream: Any) -> Any:
+            self._reading(stream, True)
+            try:
+                chunk = await method(stream)
+            except BaseException as error:
+                self._ended(stream, error)
+                raise
+            self._took(stream, chunk)
+            return chunk
+
+        return next_chunk
+
+    def _close(self, method: Any) -> Any:
+        def close(stream: Any) -> Any:
+            self._closed(stream)
+            return method(stream)
+
+        return close
+
+    def _aclose(self, method: Any) -> Any:
+        async def aclose(stream: Any) -> Any:
+            self._closed(stream)
+            return await method(stream)
+
+        return aclose
+
+    def _follower(self, stream: Any) -> _Follower:
+        follower: _Follower = vars(stream).get(_ATTRIBUTE) or _Follower()
+        if follower.call is None:  # some providers are called only at the first read
+            vars(stream)[_ATTRIBUTE] = follower
+            if call := self._find(getattr(stream, "logging_obj", None)):
+                follower.call = call
+                call.streams.append(weakref.ref(stream))
+        return follower
+
+    @harmless
+    def _reading(self, stream: Any, reading: bool) -> None:
+        self._follower(stream).reading = reading
+
+    @harmless
+    def _took(self, stream: Any, chunk: Any) -> None:
+        follower = self._follower(stream)
+        follower.reading = False
+        if call := follower.call:
+            call.source = call.source or id(stream)  # the innermost, nearest to the provider
+            if call.source == id(stream):
+                call.take(chunk)
+
+    @harmless
+    def _ended(self, stream: Any, error: BaseException) -> None:
+        follower = self._follower(stream)
+        follower.reading = False
+        if call := follower.call:
+            _take_usage(stream, call)
+            call.end(outcome_of(error), error)
+
+    @harmless
+    def _closed(self, stream: Any) -> None:
+        follower = vars(stream).get(_ATTRIBUTE)
+        if follower and follower.call and not follower.reading:
+            _take_usage(stream, follower.call)
+            follower.call.end(Outcome.CANCELLED)
+
+
+def outcome_of(error: BaseException) -> Outcome:
+    if isinstance(error, StopIteration | StopAsyncIteration):
+        return Outcome.OK
+    return Outcome.ERROR if isinstance(error, Exception) else Outcome.CANCELLED
+
+
+def _take_usage(stream: Any, call: Call) -> None:
+    """LiteLLM keeps the provider's counts from a caller who has not asked for them."""
+    if call.source == id(stream):
+        for chunk in getattr(stream, "chunks", [])[-_LAST_CHUNKS:]:
+            if getattr(chunk, "usage", None):
+                call.take(chunk.model_copy(update={"choices": []}))
