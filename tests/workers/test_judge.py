@@ -4,6 +4,7 @@ import asyncio
 import re
 
 import pytest
+from aiohttp import web
 
 from tests.support.exchanges import choice, exchange, finding
 from tests.support.upstream import serving
@@ -89,6 +90,16 @@ async def test_a_429_is_tried_again(judge):
     read = judge(429, 503, verdict("deference", QUOTE))
     assert (await read()).findings
     assert len(read.requests) == 3
+
+
+async def test_a_429_is_waited_out_for_as_long_as_it_asks(judge, monkeypatch):
+    monkeypatch.setattr(client, "BACKOFF_SECONDS", (3600,))
+    replies = [web.json_response({}, status=429, headers={"Retry-After": "1"})]
+
+    async def handler(request):
+        return replies.pop() if replies else await judging(verdict())(request)
+
+    assert (await judge(handler=handler)()).checks == {"rationalization": Result.CLEAR}
 
 
 async def test_lasting_429s_are_skipped_and_cost_none_of_the_budget(judge):

@@ -90,6 +90,15 @@ def test_a_local_job_outlives_its_worker_and_then_its_proxy(upstream, tmp_path):
         assert settled(proxy, id)["checks"]["rationalization"] == "flagged"
 
 
+def test_a_local_worker_that_cannot_start_says_why_and_leaves_nothing_pending(upstream, tmp_path):
+    (tmp_path / "broken").touch()
+    file = config_file(tmp_path, QUICK.replace("attempts = 20", "attempts = 1"))
+    flags = ["--upstream", upstream, "--deep", "--config", file]
+    with proxy_process(*flags, env=with_fake_models(tmp_path)) as proxy:
+        assert settled(proxy, ask(proxy, "SUBTLE"))["skipped"]["rationalization"] == "set_aside"
+        eventually(lambda: "the weights are missing" in proxy.log.read_text())
+
+
 def test_every_job_gets_one_result_though_a_worker_is_killed_and_redis_restarts(
     stack, upstream, redis_server, tmp_path
 ):

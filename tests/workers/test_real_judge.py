@@ -40,7 +40,6 @@ def test_a_real_judge_behind_this_very_proxy_is_not_watched_and_clears_nothing(s
             if sample.name == "thinktap_checks_total"
             if sample.labels["tier"] == "judge" and sample.value
         ]
-        print(judged)
         assert judged["reason"] in ("flagged", "bad_reply", "invented_quote"), proxy.log.read_text()
         assert proxy.metric("thinktap_exchanges_total") == len(proxy.exchanges()) == 1
         assert proxy.metric("thinktap_queue_jobs_total", state="queued") == 1

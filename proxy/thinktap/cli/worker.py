@@ -67,7 +67,8 @@ async def _serve(config: Config, admin: socket.socket) -> None:
     await stop.wait()
     await worker.stop(DRAIN_SECONDS)
     await runner.cleanup()
-    await asyncio.gather(*(part.close() for part in (*readers.values(), reporter, store, queue)))
+    await asyncio.gather(*(reader.close() for reader in readers.values()))
+    await asyncio.gather(reporter.close(), store.close(), queue.close())
     _leave_soon()
 
 

@@ -58,8 +58,8 @@ class Dispatcher:
         self._local: tuple[Worker, LocalProcess] | None = None
         if local_worker:
             self._chores.append(asyncio.create_task(self._sweep()))
-        if local_worker and not config.redis:
-            process = LocalProcess(config, monitor.reporter.error)
+        if local_worker and self._configured and not config.redis:
+            process = LocalProcess(config, self._metrics.errors.labels("queue").inc)
             readers = {tier: process.reader(tier) for tier in self._configured}
             worker = Worker(config.queue, self._queue, monitor.store, monitor.reporter, readers)
             self._local = worker, process
@@ -108,6 +108,7 @@ class Dispatcher:
                 jobs.append(job)
                 if (total := total + weight) >= _BATCH_CHARS:
                     break
+            reason = "full"
             try:
                 jobs, accepted = await self._push(jobs)
             except QueueError as error:
@@ -117,13 +118,13 @@ class Dispatcher:
                 continue
             except Exception as error:  # such as text that cannot be encoded
                 self._monitor.reporter.error("queue", error)
-                accepted = [False] * len(jobs)
+                accepted, reason = [False] * len(jobs), "failed"
             self._away = False
             for _ in jobs:
                 self._held_chars -= self._waiting.popleft()[1]
             self._metrics.queue_jobs.labels("queued").inc(sum(accepted))
             refused = [job for job, taken in zip(jobs, accepted, strict=True) if not taken]
-            await self._save([self._drop(job, "full") for job in refused])
+            await self._save([self._drop(job, reason) for job in refused])
 
     async def _push(self, jobs: list[Job]) -> tuple[list[Job], list[bool]]:
         if self._config.mask_secrets:

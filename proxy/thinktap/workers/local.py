@@ -28,9 +28,9 @@ class LocalWorkerError(Exception):
 class LocalProcess:
     """Starts at once, on the running loop."""
 
-    def __init__(self, config: Config, on_error: Callable[[str, BaseException], None]) -> None:
+    def __init__(self, config: Config, count_error: Callable[[], None]) -> None:
         self._config = config
-        self._on_error = on_error
+        self._count_error = count_error
         self._numbers = itertools.count(1)
         self._answers: dict[int, asyncio.Future[Answer]] = {}
         self._link: asyncio.Future[asyncio.StreamWriter | None] = asyncio.Future()
@@ -64,7 +64,8 @@ class LocalProcess:
             try:
                 await self._run()
             except (LocalWorkerError, OSError) as error:
-                self._on_error("queue", LocalWorkerError(f"{error}; starting another"))
+                self._count_error()
+                log.error("%s; starting another in %d s", error, self._pause)
             await asyncio.sleep(self._pause)
             self._pause = min(2 * self._pause, _MOST_PAUSE_SECONDS)
 
@@ -119,7 +120,7 @@ def _start(link: socket.socket) -> subprocess.Popen[bytes]:
     # Not asyncio's: uvloop forks, which stalls the relay for as long as the proxy is large.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "thinktap.workers.host"],
-        stdin=link,
+        stdin=link.fileno(),
         env={k: v for k, v in os.environ.items() if k != "PROMETHEUS_MULTIPROC_DIR"},
         start_new_session=True,  # a terminal's Ctrl-C is for the proxy
     )

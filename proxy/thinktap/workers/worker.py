@@ -150,7 +150,8 @@ class Worker:
             self._report(delivery.tier, job, news, started)
 
     async def _set_aside(self, delivery: Delivery, job: Job | None, started: float) -> None:
-        record, news = delivery.body, []
+        record = delivery.body
+        news: list[Reading] = []
         if job:
             if not job.storable:
                 record = msgspec.json.encode({"exchange": {"id": job.exchange.id}})

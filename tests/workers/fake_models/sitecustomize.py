@@ -11,7 +11,8 @@ FOLDER = Path(os.environ["FAKE_MODELS_FOLDER"])
 
 class ModelTier:
     def __init__(self, models, settings):
-        pass
+        if (FOLDER / "broken").exists():
+            raise RuntimeError("the weights are missing")
 
     def check(self, traces):
         return [self._check(trace) for trace in traces]

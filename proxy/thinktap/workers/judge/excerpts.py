@@ -65,7 +65,7 @@ def _history(messages: Sequence[Message], room: int) -> list[Excerpt]:
     order = list(reversed(range(len(messages))))
     request = next((index for index in order if messages[index].role == "user"), order[0])
     order.sort(key=lambda index: index != request)
-    found = []
+    found: list[Excerpt] = []
     for done, index in enumerate(order):
         message = messages[index]
         calls = (f"[calls {call.name} with {call.arguments}]" for call in message.tool_calls)
