@@ -1,6 +1,7 @@
 """The watching side of a process: it opens taps, and hands on what they make."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 
 from thinktap.config import Config, Route
@@ -26,7 +27,9 @@ class Monitor:
         self.draining = False
         self._keeper = Keeper(self.store, config, self.reporter.error)
         self._sinks: dict[str, Sink] = {}
-        if config.deep or config.judge or config.redis or any(r.probes for r in config.routes):
+        queues = config.deep or config.judge or config.redis or any(r.probes for r in config.routes)
+        # Jobs left by an earlier run must be swept, even if nothing is queued now.
+        if queues or os.path.exists(config.data_path / "queue.db"):
             from thinktap.workers.dispatcher import Dispatcher
 
             # Ahead of the store, which must see the checks that it marks as pending.

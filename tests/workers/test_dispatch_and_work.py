@@ -9,10 +9,10 @@ import pytest
 
 from tests.support.exchanges import choice, exchange, finding, flagged
 from tests.workers.support import config_of, until
+from thinktap.cancelling import cancel_all
 from thinktap.monitor import Monitor
 from thinktap.store import Query
 from thinktap.workers import dispatcher
-from thinktap.workers.cancelling import cancel_all
 from thinktap.workers.job import Job, Parcel, open_queue
 from thinktap.workers.tiers import Reading
 from thinktap.workers.worker import Worker

@@ -1,5 +1,6 @@
 """One upstream, and what is done with its traffic."""
 
+from ipaddress import ip_address
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -95,3 +96,10 @@ def check_address(key: str, address: str) -> None:
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and 0 < int(port) < 65536) or "/" in host:
         raise ValueError(f"{key} is not HOST:PORT; write it like localhost:8001")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -28,6 +28,10 @@ def check_for_serving(config: Config) -> None:
                 f"{where}: on_runaway is rescue, which needs a recipe in resume (--resume); "
                 "`thinktap doctor --upstream URL` finds the right one"
             )
+        if route.litellm:
+            from thinktap.integrations.litellm_policy import Policy
+
+            Policy(route, config)
         if route.ca_file:
             try:
                 ssl.create_default_context(cafile=route.ca_file)

@@ -10,10 +10,9 @@ from typing import Any
 import msgspec
 
 from thinktap.config import Config, ConfigError, Route
-from thinktap.config.route import check_url
+from thinktap.config.route import check_url, is_loopback
 from thinktap.probes.sampling import key_in
 from thinktap.relay.errors import RefusedError
-from thinktap.review.access import _is_loopback as is_loopback
 from thinktap.store.masking import mask
 
 # OpenAI's, and the two that other providers' reasoning models need. Any other keyword might be

@@ -18,6 +18,7 @@ from aiohttp.http import StreamWriter
 from yarl import URL
 
 from thinktap.config import Config, Route
+from thinktap.config.route import is_loopback
 from thinktap.relay.body import RequestBody
 from thinktap.relay.errors import RefusedError, unreachable
 
@@ -187,8 +188,7 @@ async def _write_parts(protocol: ResponseHandler, writer: StreamWriter, parts: R
 
 def _proxy_from_environment(url: URL) -> str | None:
     # Not aiohttp's trust_env, which would also add credentials from ~/.netrc.
-    local = url.host in ("localhost", "127.0.0.1", "::1")
-    if local or urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
+    if is_loopback(url.host or "") or urllib.request.proxy_bypass(url.host_port_subcomponent or ""):
         return None
     return urllib.request.getproxies().get(url.scheme)
 

@@ -2,18 +2,18 @@
 
 import hmac
 from hashlib import sha256
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from thinktap.config import Config
+from thinktap.config.route import is_loopback
 from thinktap.review.refusal import Refusal
 
 
 def check_page(request: web.Request, config: Config) -> None:
     """The page holds no text and has to load in order to ask for the token."""
-    if not config.admin_token and _is_loopback(config.admin_host):
+    if not config.admin_token and is_loopback(config.admin_host):
         _check_host(request)
 
 
@@ -21,7 +21,7 @@ def check_api(request: web.Request, config: Config) -> None:
     if config.admin_token:
         _check_token(request, config.admin_token)
     # The peer's address alone proves nothing: a sidecar forwards everybody from loopback.
-    elif _is_loopback(config.admin_host) and _is_loopback(request.remote or ""):
+    elif is_loopback(config.admin_host) and is_loopback(request.remote or ""):
         _check_host(request)
     else:
         raise Refusal(
@@ -50,7 +50,7 @@ def _check_host(request: web.Request) -> None:
         host = urlsplit(f"//{request.host}").hostname or ""
     except ValueError:
         host = ""
-    if not _is_loopback(host):
+    if not is_loopback(host):
         raise Refusal(
             403, "the Host header is not a loopback name; use localhost or set THINKTAP_ADMIN_TOKEN"
         )
@@ -62,10 +62,3 @@ def _is_cross_site(request: web.Request, config: Config) -> bool:
     origin = request.headers.get("Origin")
     own = {request.host, urlsplit(config.admin_url).netloc or request.host}
     return origin is not None and origin.partition("://")[2] not in own
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.removeprefix("::ffff:")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"

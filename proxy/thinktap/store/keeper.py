@@ -5,6 +5,7 @@ import hashlib
 from collections import deque
 from collections.abc import Callable
 
+from thinktap.cancelling import cancel_all
 from thinktap.config import Config
 from thinktap.exchange import Exchange
 from thinktap.limits import MIB
@@ -74,13 +75,11 @@ class Keeper:
                 self._writer = asyncio.create_task(self._write())
 
     async def close(self) -> None:
-        self._expirer.cancel()
         tasks = [self._expirer]
         if self._writer is not None:
             await asyncio.wait([self._writer], timeout=_CLOSE_SECONDS)
-            self._writer.cancel()
             tasks.append(self._writer)
-        await asyncio.wait(tasks)
+        await cancel_all(tasks)
 
     async def _write(self) -> None:
         while self._waiting:

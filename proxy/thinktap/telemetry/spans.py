@@ -33,6 +33,9 @@ SCHEMA = "https://opentelemetry.io/schemas/1.41.0"
 TEXT_CHARS = 16_000  # of each text in a span
 CLOSE_SECONDS = 5
 
+# Operation and provider. The gRPC services that are not here complete raw text.
+_NAMES = {name: (dialect.operation, dialect.provider) for name, dialect in DIALECTS.items()}
+_NAMES |= {"xai": ("chat", "x_ai"), "monitor": ("chat", "thinktap")}
 _WORST_FIRST = [Result.FLAGGED, Result.PENDING, Result.SKIPPED, Result.CLEAR]
 
 
@@ -55,11 +58,10 @@ class Spans:
         self._propagator = TraceContextTextMapPropagator()
 
     def exchange(self, exchange: Exchange, carrier: Mapping[str, str]) -> None:
-        dialect = DIALECTS.get(exchange.dialect)
-        operation = dialect.operation if dialect else "chat"
+        operation, provider = _NAMES.get(exchange.dialect, ("text_completion", exchange.dialect))
         attributes = {
             "gen_ai.operation.name": operation,
-            "gen_ai.provider.name": dialect.provider if dialect else exchange.dialect,
+            "gen_ai.provider.name": provider,
             **_request_attributes(exchange),
             **_check_attributes(exchange.choices),
         }

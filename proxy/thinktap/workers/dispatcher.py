@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from thinktap.cancelling import cancel_all
 from thinktap.exchange import Exchange
 from thinktap.limits import MIB
 from thinktap.store import Query, StoreError
 from thinktap.store.keeper import weight_of
 from thinktap.store.masking import masked
 from thinktap.workers import results
-from thinktap.workers.cancelling import cancel_all
 from thinktap.workers.job import POLL_SECONDS, Job, Parcel, QueueError, open_queue
 from thinktap.workers.local import LocalProcess
 from thinktap.workers.policy import job_for

@@ -10,10 +10,10 @@ from typing import TypeVar
 
 import msgspec
 
+from thinktap.cancelling import cancel_all
 from thinktap.store import Store, StoreError
 from thinktap.telemetry.reporter import Reporter
 from thinktap.workers import results
-from thinktap.workers.cancelling import cancel_all
 from thinktap.workers.job import (
     JOB_VERSION,
     POLL_SECONDS,
