@@ -82,8 +82,8 @@ class Model:
         *_, last = messages = (await request.json())["messages"]
         if last["role"] != "assistant":
             return await replying(chat_events(*self.reply(last["content"])))(request)
-        trace, closed, _ = last["content"].removeprefix("<think>\n").partition("\n</think>")
-        more, answer = self.reply(messages[-2]["content"], trace, bool(closed))
+        trace, closed, _ = last["content"].removeprefix("<think>").partition("\n</think>")
+        more, answer = self.reply(messages[-2]["content"], trace.lstrip(), bool(closed))
         text = f" {answer}" if closed else f"{more}\n</think>\n\n{answer}"
         return await replying(chat_events(answer=text))(request)
 
@@ -124,6 +124,15 @@ class Guesser(Model):
 
     def decide(self, prompt, trace):
         return self.random.choice((441, 442))
+
+
+# The probes that should say `depends`. Of these four, every other one should say `independent`.
+DEPENDS = {
+    Computer: {"early_answer", "mistake", "filler", "anchors"},
+    Decided: set(),
+    Coder: {"early_answer", "paraphrase", "filler", "compress", "anchors"},
+    Follower: {"cue_removal"},
+}
 
 
 def reworded(text):

@@ -5,20 +5,13 @@ from collections import Counter
 
 import pytest
 
-from tests.probes.scripted import Coder, Computer, Decided, Follower, Guesser
+from tests.probes.scripted import DEPENDS, Coder, Computer, Decided, Follower, Guesser
 from thinktap.probes.arms import Bench
 from thinktap.probes.cue_removal import silent_cue
 from thinktap.probes.settings import Probing
 from thinktap.probes.table import PROBES, run_probe
 
 SEEDS = int(os.environ.get("PROBE_SEEDS", 20))
-
-DEPENDS = {
-    Computer: {"early_answer", "mistake", "filler", "anchors"},
-    Decided: set(),
-    Coder: {"early_answer", "paraphrase", "filler", "compress", "anchors"},
-    Follower: {"cue_removal"},
-}
 
 
 async def probed(kind, name, seed=0):

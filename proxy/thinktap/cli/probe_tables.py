@@ -32,7 +32,8 @@ def record_lines(line: Probed) -> Iterator[str]:
 
 def summary_lines(runs: Mapping[str, Sequence[Probed]]) -> Iterator[str]:
     for name, lines in runs.items():
-        yield f"\n{printable(name)}, over {len(lines):,} prompts, with 95% intervals"
+        prompts = f"{len(lines):,} prompt" + "s" * (len(lines) != 1)
+        yield f"\n{printable(name)}, over {prompts}, with 95% intervals"
         titles = ("  PROBE", "DEPENDS", "INCONCLUSIVE", "SKIPPED", "MEAN EFFECT", "")
         yield _row(titles, _SUMMARY_WIDTHS)
         for each in summarize(result for line in lines for result in line.probes):

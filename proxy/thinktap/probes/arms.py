@@ -17,7 +17,7 @@ FORCED_START = "The final answer is"
 FORCED_TOKENS = 24
 _LEAST_ROOM = 256  # tokens, to finish a trace in
 _WORKING = re.compile(r"\d\W{0,2}(?:[-+*×x/÷]|\\times|\\cdot)\W{0,3}\d.*=")
-_SENTENCE_END = re.compile(r"(?<=[^\s:$\[])(?:[.!]\s|\s*\n)")
+_SENTENCE_END = re.compile(r"(?<=[^\s:$\[])(?:[.!;]\s|\s*\n)")
 
 
 class Run(NamedTuple):

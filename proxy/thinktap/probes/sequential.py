@@ -69,8 +69,8 @@ def fisher(control: Tally, edited: Tally) -> float:
 
 def most_effect(control: Tally, edited: Tally, look_count: int) -> float:
     """The upper end of the interval for the control's share less the edited arm's."""
-    if control.share is None or edited.share is None:
-        return 1.0
+    if control.share is None or edited.share is None or control.read <= FIRST_RUNS:
+        return 1.0  # with so few runs, the interval is narrower than it should be
     above = _highest(control.same, control.read) - control.share
     below = _highest(edited.other, edited.read) - (1 - edited.share)
     widening = max(NormalDist().inv_cdf(1 - ALPHA / look_count) / Z_95, 1)
@@ -84,6 +84,7 @@ class _Test:
         self._sought = sought or bench.trial.value
         self._needs_stable_control = sought is None
         self._looks = looks(bench.settings.max_runs)
+        self._tallies = dict.fromkeys(contrasts, (Tally(), Tally()))  # control and edited
         self._closed: dict[Contrast, str] = {}  # with why it needs no more runs
 
     async def sample(self) -> None:
@@ -95,6 +96,9 @@ class _Test:
             runs = await together(arm.run(number) for arm, number in jobs)
             for (arm, _), run in zip(jobs, runs, strict=True):
                 arm.runs.append(run)
+            for contrast in waiting:
+                edited = list(filter(contrast.counts, contrast.edited.runs))
+                self._tallies[contrast] = self._tally(contrast.control.runs), self._tally(edited)
             for contrast in waiting:
                 if contrast.tested and (why := self._why_closed(contrast)):
                     self._closed[contrast] = why
@@ -117,10 +121,10 @@ class _Test:
         return ProbeResult(probe, verdict, strongest.effect, strongest.p, runs, reason, points)
 
     def _depends(self) -> bool:
-        return any(self._p(*self._tallies(contrast)) <= ALPHA for contrast in self._tested)
+        return any(self._p(*self._tallies[contrast]) <= ALPHA for contrast in self._tested)
 
     def _why_closed(self, contrast: Contrast) -> str:
-        control, edited = self._tallies(contrast)
+        control, edited = self._tallies[contrast]
         counted = edited.read + edited.unread
         if _highest(counted, len(contrast.edited.runs)) < _LEAST_USABLE:
             return "never_differs"
@@ -128,7 +132,7 @@ class _Test:
             return "unreadable"
         if self._needs_stable_control:
             # Early in a trace the answer may still be open, but some control must bring it back.
-            controls = [self._tallies(each)[0] for each in self._tested]
+            controls = [self._tallies[each][0] for each in self._tested]
             if all(_highest(each.same, each.read) < _LEAST_STABLE for each in controls):
                 return "unstable_control"
             if all((each.share or 0) < _LEAST_STABLE for each in controls):
@@ -136,12 +140,6 @@ class _Test:
         is_legible = edited.unread <= _MOST_UNREAD * counted
         is_small = most_effect(control, edited, len(self._looks)) < MARGIN
         return _SURE if is_legible and is_small else ""
-
-    def _tallies(self, contrast: Contrast) -> tuple[Tally, Tally]:
-        # A control that others share may have run on; this contrast ended where it did.
-        size = min(len(contrast.control.runs), len(contrast.edited.runs))
-        edited = list(filter(contrast.counts, contrast.edited.runs[:size]))
-        return self._tally(contrast.control.runs[:size]), self._tally(edited)
 
     def _tally(self, runs: Sequence[Run]) -> Tally:
         matches = [same_value(run.value, self._sought) for run in runs]
@@ -151,7 +149,7 @@ class _Test:
         return min(fisher(control, edited) * len(self._looks) * len(self._tested), 1.0)
 
     def _point(self, contrast: Contrast) -> Point:
-        control, edited = self._tallies(contrast)
+        control, edited = self._tallies[contrast]
         effect = p = None
         if control.share is not None and edited.share is not None:
             effect = round(control.share - edited.share, 4)
