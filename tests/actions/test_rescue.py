@@ -232,3 +232,17 @@ def test_the_state_ends_with_a_whole_sentence_and_at_most_one_pass(loop, kept):
     (finding,) = scan(reasoning=reasoning).findings
     state = reasoning[: kept_chars(reasoning, finding)]
     assert state == (START + (loop[:13] if kept is None else kept)).strip()
+
+
+def test_ollama_s_generate_is_rescued_through_its_rendered_prompt(rescuing):
+    rendering = answering({"_debug_info": {"rendered_template": "Q: Add.\nA:"}})
+    looping = Endless(streams.ollama(generate=True), LINES)
+    answer = replying(streams.ollama("42.", "response", generate=True), LINES)
+    proxy = rescuing(looping, rendering, answer, resume="ollama")
+    lines = list(ollama.Client(proxy.url).generate("m", "Add.", system="Be brief.", stream=True))
+    assert "".join(line.response for line in lines) == "42."
+    assert [line.done_reason for line in lines if line.done] == ["stop"]
+    resumed = proxy.upstream.requests[2].json
+    assert resumed["prompt"] == f"Q: Add.\nA:<think>\n{STATE}\n</think>\n\n"
+    assert resumed["raw"] is True
+    assert "system" not in resumed

@@ -20,7 +20,7 @@ QUESTION = "A basket holds 17 plums. How many plums are in 3 such baskets?"
 MAX_TOKENS = 256  # a pre-opened block shows only when it closes
 _LEAST_THINKING = 1024  # that Anthropic allows
 _TAKES_A_BUDGET = re.compile(r"claude-3|-4($|@|-[0-5])")  # Claude up to 4.5
-_ENOUGH_CHARS = 8
+_ENOUGH_CHARS = 48  # more than any opening tag
 _NO_SUCH_API = (400, 404, 405)
 _RENDERERS = {
     "vllm": vllm.generation_prompt,
@@ -73,7 +73,8 @@ async def _read(server: Server, target: str, body: Body) -> Shown:
                 deque(choice.take(piece), maxlen=0)
             written += piece.text if isinstance(piece, Text) else ""
             thinking = choice.channel is Channel.REASONING and written.strip()
-            if thinking and choice.tags is None and len(written) >= _ENOUGH_CHARS:
+            settled = choice.tags is None or _has_opening_tag(written)
+            if thinking and settled and len(written) >= _ENOUGH_CHARS:
                 break  # and so stop the model
     visibility = choice.finish(reasoned=bool(usage.reasoning_tokens)).visibility
     if visibility in (Visibility.NONE, Visibility.HIDDEN):
