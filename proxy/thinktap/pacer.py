@@ -5,7 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from time import perf_counter
 
-TURN_SECONDS = 0.001  # of watching, before the sockets are served again
+# Of watching, before the sockets are served again. Between these it is half as long as the relay's
+# own turn, so that a busy relay does not starve it.
+TURN_SECONDS, LONGEST_TURN_SECONDS = 0.001, 0.005
 BATCH_SECONDS = 0.5  # that a stream's copy may wait, so that it is read many events at a time
 
 Work = Callable[[float], bool]  # works until a `perf_counter` deadline; true when it is done
@@ -19,13 +21,14 @@ class Pacer:
         self._loop = asyncio.get_running_loop()
         self._ready: deque[Work] = deque()
         self._running = False
+        self._waiting_since = 0.0
         self._batched: list[Callable[[], None]] = []
 
     def soon(self, work: Work) -> None:
         self._ready.append(work)
         if not self._running:
             self._running = True
-            self._loop.call_soon(self._turn)
+            self._await_turn()
 
     def later(self, flush: Callable[[], None]) -> None:
         """Call `flush` within `BATCH_SECONDS`. One timer serves all streams."""
@@ -38,8 +41,14 @@ class Pacer:
         for flush in batched:
             flush()
 
+    def _await_turn(self) -> None:
+        self._waiting_since = perf_counter()
+        self._loop.call_soon(self._turn)
+
     def _turn(self) -> None:
-        deadline = perf_counter() + TURN_SECONDS
+        now = perf_counter()
+        share = (now - self._waiting_since) / 2
+        deadline = now + min(max(share, TURN_SECONDS), LONGEST_TURN_SECONDS)
         ready = self._ready
         try:
             while ready and perf_counter() < deadline:
@@ -49,4 +58,4 @@ class Pacer:
         finally:
             self._running = bool(ready)
             if ready:
-                self._loop.call_soon(self._turn)
+                self._await_turn()

@@ -79,6 +79,11 @@ class Tap:
             group=_name(headers.get(group_header, "")) if group_header else "",
         )
 
+    @property
+    def awaits_first_token(self) -> bool:
+        """Whether pieces should come at once, so that its time is true. Not while it is behind."""
+        return self.exchange.first_token is None and self.reading and len(self._backlog) < 8
+
     def request(self, request: Request) -> None:
         """Say what was asked, before the first piece."""
         self.asked = request

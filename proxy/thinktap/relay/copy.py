@@ -63,9 +63,7 @@ class Copy:
             data = b"".join(self._parts)
             self._parts.clear()
             self._tap.feed(self._read_response(data), len(data))
-            # Until the first token each part is read at once, so that its time is true.
-            timed = self._tap.exchange.first_token is not None or not self._tap.reading
-            self._room = BATCH_BYTES if timed else 0
+            self._room = 0 if self._tap.awaits_first_token else BATCH_BYTES
 
     def end_response(self) -> None:
         """The body came whole."""
