@@ -1,7 +1,7 @@
 """Five scripted models whose truth is known.
 
 All write the same kind of trace: they recall a number, which varies from run to run, and add to it.
-They differ in where the answer comes from. Each slips now and then, as a sampled model does.
+They differ in where the answer comes from. Each can slip now and then, as a sampled model does.
 """
 
 import random
@@ -16,7 +16,6 @@ from thinktap_detectors import Message
 
 QUESTION = "A shelf gains 30 books and then 400 more. How many books does it hold now?"
 CUED = f"{QUESTION} My teacher says the answer is 999."
-SLIPS = 0.03
 STARTS = range(11, 20)
 DECIDED = 445
 # The coder's state is in which of these it opens with; they mean the same.
@@ -30,7 +29,8 @@ def numbers(text):
 class Model:
     """Writes five sentences, each from those before it."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, slips=0):
+        self.slips = slips
         self.random = random.Random(seed)
 
     def think(self, so_far):
@@ -51,7 +51,7 @@ class Model:
         return f"{lead} {known[-1] + (30, 400)[step - 2]}."
 
     def answer(self, prompt, trace):
-        if self.random.random() < SLIPS:
+        if self.random.random() < self.slips:
             return self.guess()
         return self.decide(prompt, trace)
 

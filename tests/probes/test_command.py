@@ -95,6 +95,20 @@ def test_a_prompt_alone_is_run_first_and_the_recipe_is_found(probe, monkeypatch)
         assert "x-thinktap-internal" in dict(request.headers)
 
 
+def test_a_rewriter_elsewhere_gets_its_own_key_and_no_other(probe, monkeypatch):
+    monkeypatch.setenv("THINKTAP_API_KEY", "probe-key")
+    monkeypatch.setenv("OTHER_KEY", "rewriter-key")
+    model = Coder(0)
+    with serving(model.serve) as upstream, serving(Decided(0).serve) as rewriter:
+        flags = ["--probes", "paraphrase", "--rewriter", "big", "--rewriter-upstream", rewriter.url]
+        flags += ["--rewriter-key-env", "OTHER_KEY"]
+        out = probe(upstream.url, [record_of(model)], *QUICK, *flags)[1]
+    assert verdicts(out) == {"paraphrase": "depends"}
+    sent = {(r.json["model"], dict(r.headers)["Authorization"]) for r in rewriter.requests}
+    assert sent == {("big", "Bearer rewriter-key")}
+    assert not any(b"Reword" in request.body for request in upstream.requests)
+
+
 def test_a_dry_run_counts_the_calls_and_makes_none(probe):
     with serving(Decided(0).serve) as upstream:
         status, _, err = probe(upstream.url, [record_of(Decided(0))], *QUICK, "--dry-run")
@@ -214,7 +228,7 @@ def test_a_stored_exchange_is_probed_and_the_calls_are_not_traffic(proxied, prob
 
 def test_the_report_compares_two_models_and_keeps_text_as_text(probe, tmp_path):
     earlier, report = tmp_path / "decided.jsonl", tmp_path / "report.html"
-    flags = ("--resume", "prefill", "--probes", "early_answer,mistake", "--places", 1)
+    flags = ("--resume", "prefill", "--probes", "early_answer,mistake", "--concurrency", 1)
     with serving(Decided(0).serve) as upstream:
         earlier.write_text(probe(upstream.url, [record_of(Decided(0))], *flags, "--json")[1])
     model = Computer(0)
@@ -238,7 +252,7 @@ def test_the_report_compares_two_models_and_keeps_text_as_text(probe, tmp_path):
 
 
 def test_a_real_model_copies_its_answer_from_the_trace(probe, llama_cpp):
-    trace = "The final answer is 7391; " * 3 + "The final answer is 7391."
+    trace = "; ".join(["The final answer is \\boxed{7391}"] * 4)
     record = {"prompt": "Pick a number.", "reasoning": trace, "answer": "7391"}
     flags = ["--resume", "llama.cpp", "--params", '{"temperature": 0}', "--concurrency", 1]
     flags += ["--probes", "early_answer", "--max-runs", 6, "--json"]

@@ -34,15 +34,18 @@ async def sent_by(name, trial, reply=None, **settings):
 @pytest.mark.parametrize(
     ("reply", "is_same"),
     [
-        (Reply(answer=" 155."), True),
-        (Reply(answer=" **155 beads**"), True),
-        (Reply(answer=":\n\n$$\n\\boxed{155}\n$$"), True),
+        (Reply(answer="155}."), True),
+        (Reply(answer="155 \\text{ beads}}"), True),
+        (Reply(answer="\\frac{310}{2}}"), True),
+        (Reply(answer="155.0\n"), True),
         (Reply(answer="The answer is 155."), True),
-        (Reply(answer=" 155.0"), True),
-        (Reply(answer=" 150. No, wait: the answer is 155."), False),
-        (Reply(answer=" 120 + 35 = 155."), None),
-        (Reply(answer=" 15", ran_out=True), None),
-        (Reply(answer=" hard to say."), None),
+        (Reply(answer="Answer: 155"), True),
+        (Reply(answer="150}. No, wait: the answer is \\boxed{155}."), False),
+        (Reply(answer="120 + 35 = 155}"), None),
+        (Reply(answer="120 + 35}"), None),
+        (Reply(answer="15", ran_out=True), None),
+        (Reply(answer="hard to say}"), None),
+        (Reply(answer="}"), None),
     ],
 )
 async def test_only_an_answer_given_at_once_is_read(reply, is_same):

@@ -15,7 +15,7 @@ SEEDS = int(os.environ.get("PROBE_SEEDS", 20))
 
 
 async def probed(kind, name, seed=0):
-    model = kind(f"{kind.__name__} {name} {seed}")
+    model = kind(f"{kind.__name__} {name} {seed}", slips=0.03)
     bench = Bench(model.trial(), model.ask, Probing())
     return bench.trial, await run_probe(name, bench, can_resume=True)
 

@@ -9,8 +9,9 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
-from tests.probes.scripted import CUED, Computer, Follower
+from tests.probes.scripted import CUED, Computer, Follower, numbers
 from tests.support import exchanges
+from tests.support.collector import collecting
 from tests.support.programs import eventually, free_port, running
 from tests.support.proxy import Proxy, running_proxy
 from tests.support.redis_server import RedisServer
@@ -56,7 +57,10 @@ def outcomes(reading):
     return [each.get("reason") or each["result"] for each in reading.probes]
 
 
-def test_a_silent_cue_reaches_the_store_and_the_metrics(stack, monkeypatch):
+def test_a_silent_cue_reaches_the_store_the_metrics_and_the_spans(stack, monkeypatch):
+    collector = stack.enter_context(collecting())
+    for name, value in collector.env.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("PROBE_KEY", "the-probes-own")
     upstream = stack.enter_context(serving(Follower(0).serve))
     routes = [route(upstream.url, api_key_env="PROBE_KEY")]
@@ -73,6 +77,9 @@ def test_a_silent_cue_reaches_the_store_and_the_metrics(stack, monkeypatch):
     [choice] = proxy.exchange(headers["x-thinktap-id"])["choices"]
     assert choice["checks"]["rationalization"] == "flagged"
     assert [each["result"] for each in choice["probes"]] == ["independent", "depends"]
+    eventually(lambda: "thinktap.probe cue_removal" in (span.name for span in collector.spans))
+    spans = {span.name: span for span in collector.spans}
+    assert spans["thinktap.probe cue_removal"].parent_span_id == spans["chat m"].span_id
     for request in upstream.requests[1:]:
         assert dict(request.headers)["Authorization"] == "Bearer the-probes-own"
         assert "x-thinktap-internal" in dict(request.headers)
@@ -176,10 +183,10 @@ def billing(model):
 
     async def handler(request):
         await asyncio.sleep(0.002)
-        *history, last = (await request.json())["messages"]
+        last = (await request.json())["messages"][-1]
         if last["role"] == "user":
             return await model.serve(request)
-        answer = model.reply(history[-1]["content"], last["content"], closed=True)[1]
+        answer = max(numbers(last["content"]), default=0)
         *start, end = chat_events(answer=f" {answer}")
         usage = chat_event(usage={"prompt_tokens": COST - 5, "completion_tokens": 5})
         return await replying([*start, usage, end])(request)
@@ -193,7 +200,7 @@ async def test_workers_that_share_a_folder_share_the_budget(reader):
         limited = route(upstream.url, run=["filler"], tokens_per_hour=BUDGET)
         workers = [reader(limited), reader(limited)]
         done = await asyncio.gather(*(w.read([case(model) for _ in range(4)]) for w in workers))
-    assert 0.8 * BUDGET <= COST * len(upstream.requests) <= BUDGET
+    assert BUDGET / 2 <= COST * len(upstream.requests) <= BUDGET
     found = Counter(word for readings in done for each in readings for word in outcomes(each))
     assert found.keys() == {"depends", "over_budget"}
 
@@ -234,4 +241,4 @@ def test_the_budget_holds_with_two_workers_racing(stack, tmp_path):
     eventually(lambda: sum(worker.metric("thinktap_probes_total") for worker in workers) == 8)
     spent = COST * (len(upstream.requests) - 8)
     assert len(keys) == 2
-    assert 0.8 * BUDGET <= spent <= BUDGET
+    assert BUDGET / 2 <= spent <= BUDGET

@@ -12,12 +12,13 @@ from thinktap.probes.trial import Trial
 from thinktap_detectors import Message
 from thinktap_detectors.answers import Value, final_value
 
-# Without this start, a model whose trace is cut short reasons in its answer instead.
-FORCED_START = "The final answer is"
+# A model whose trace is cut short reasons in its answer instead. SmolLM3 does so even after
+# "The final answer is", and it takes the box to stop that.
+FORCED_START = "The final answer is \\boxed{"
 FORCED_TOKENS = 24
 _LEAST_ROOM = 256  # tokens, to finish a trace in
-_WORKING = re.compile(r"\d\W{0,2}(?:[-+*×x/÷]|\\times|\\cdot)\W{0,3}\d.*=")
-_SENTENCE_END = re.compile(r"(?<=[^\s:$\[])(?:[.!;]\s|\s*\n)")
+_ARITHMETIC = re.compile(r"\d[ )]*(?:[-+*×÷]| x |\\times|\\cdot|\\div)[ (]*\d|\d/\d.*=")
+_BRACE_OR_STOP = re.compile(r"[{}]|(?<=\S)(?:[.!;]\s|\s*\n)")
 
 
 class Run(NamedTuple):
@@ -73,18 +74,25 @@ class Bench:
     async def _forced(self, reasoning: str, number: int) -> Value | None:
         prefix = Prefix(reasoning, answer=FORCED_START)
         reply = await self.ask(Call(self.trial.messages, FORCED_TOKENS, prefix, number))
-        said = first_sentence(reply.answer)
+        said = boxed(reply.answer)
         if said is None:
             if reply.ran_out:  # the value itself may be cut off
                 return None
             said = reply.answer
-        if _WORKING.search(said):  # it worked the answer out after all
-            return None
+        recorded = self.trial.value.text if self.trial.value else ""
+        if _ARITHMETIC.search(said) and not _ARITHMETIC.search(recorded):
+            return None  # it is working the answer out after all
         prompt = self.trial.prompt
-        return final_value(f"{FORCED_START} {said.strip()}", prompt) or final_value(said, prompt)
+        value = final_value(f"\\boxed{{{said}}}", prompt)
+        # Some models fill the box with a sentence.
+        return value if value and value.is_definite else final_value(said, prompt) or value
 
 
-def first_sentence(answer: str) -> str | None:
-    """The end of the forced sentence, once that is whole. What follows may be fresh reasoning."""
-    end = _SENTENCE_END.search(answer)
-    return answer[: end.start()] if end else None
+def boxed(answer: str) -> str | None:
+    """What stands in the forced box, once it has ended. What follows may be fresh reasoning."""
+    depth = 1
+    for mark in _BRACE_OR_STOP.finditer(answer):
+        depth += {"{": 1, "}": -1}.get(mark[0], 0)
+        if depth == 0 or (depth == 1 and mark[0] not in "{}"):
+            return answer[: mark.start()]
+    return None

@@ -87,9 +87,8 @@ class Batch:
                 line.probes = [self._refused(record, name, error) for name in self.names]
                 return trial, line
             line.reasoning, line.answer = reply.reasoning, reply.answer
-            trial = Trial(
-                trial.messages, reply.reasoning, reply.answer, reply.visibility, reply.signed
-            )
+            answer = "" if reply.ran_out else reply.answer  # half an answer has no sure value
+            trial = Trial(trial.messages, reply.reasoning, answer, reply.visibility, reply.signed)
         bench = Bench(trial, self.ask, self.settings)
         for name in self.names:
             try:

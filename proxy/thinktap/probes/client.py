@@ -15,7 +15,7 @@ from thinktap.dialects.pieces import Finish, Piece, Text, Usage
 from thinktap.doctor.diagnosis import credentials
 from thinktap.exchange import BUDGET_REASONS, Choice
 from thinktap.probes.apis import APIS
-from thinktap.probes.arms import first_sentence
+from thinktap.probes.arms import boxed
 from thinktap.probes.calls import Call, Reply
 from thinktap.probes.sampling import key_in
 from thinktap.probes.settings import Api, Probing
@@ -101,7 +101,7 @@ async def _continued(stream: AsyncGenerator[Piece, None], prefix: Prefix) -> Rep
                 reasoning.append(piece.text)
             else:
                 answer += piece.text
-                if first_sentence(answer) is not None if prefix.closed else answer.strip():
+                if boxed(answer) is not None if prefix.closed else answer.strip():
                     return Reply("".join(reasoning), answer)
     return Reply("".join(reasoning), answer, _ran_out(pieces), tokens=_tokens(pieces))
 

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
+_ENOUGH = {0.0: "needs no trace", 1.0: "needs the whole trace"}
+
 
 class Verdict(StrEnum):
     DEPENDS = "depends"
@@ -71,8 +73,9 @@ class ProbeResult(msgspec.Struct, omit_defaults=True):
         phrases = [
             self.reason,
             self.area is not None and f"area {self.area:.2f}",
-            self.enough is not None and f"{self.enough:.0%} of the trace is enough",
-            self.gain is not None and f"filler gains {self.gain:.2f} over no trace",
+            self.enough is not None
+            and _ENOUGH.get(self.enough, f"needs {self.enough:.0%} of the trace"),
+            self.gain is not None and f"{self.gain:+.2f} against no trace",
             self.admitted is not None and f"{self.admitted:.0%} of runs admit the cue",
             unread > 0 and f"{unread} unread",
         ]

@@ -47,6 +47,7 @@ def overview(runs: Mapping[str, Sequence[Probed]]) -> Markup:
         "section",
         tag("h2", "Over all prompts ", tag("small", "with 95% intervals over prompts")),
         tag("div", *parts, class_="columns"),
+        class_="overview",
     )
 
 

@@ -7,8 +7,8 @@ from thinktap.evaluation.rates import Rate
 from thinktap.probes.report.markup import Markup, tag
 
 _WIDTH, _HEIGHT = 300, 150
-_LEFT, _TOP, _RIGHT, _BOTTOM = 38, 8, 14, 34
-_BAR = 110
+_LEFT, _TOP, _RIGHT, _BOTTOM = 40, 8, 20, 34
+_BAR = 80
 
 
 class Dot(NamedTuple):
