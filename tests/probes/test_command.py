@@ -59,6 +59,12 @@ def verdicts(line):
     return {each["probe"]: each["result"] for each in json.loads(line)["probes"]}
 
 
+# A test run that a shell put in the background passes SIGINT on as ignored.
+INTERRUPTIBLE = """
+import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("thinktap", run_name="__main__")
+"""
 QUICK = ("--resume", "prefill", "--probes", "filler", "--json")
 
 
@@ -146,7 +152,7 @@ def test_after_an_interrupt_it_goes_on_where_it_stopped(probe, tmp_path):
 
     with serving(stalling) as upstream:
         arguments = (upstream.url, [record_of(model)], *QUICK, "--concurrency", 1)
-        with running([sys.executable, "-m", "thinktap", *probe.command(*arguments)]) as process:
+        with running([sys.executable, "-c", INTERRUPTIBLE, *probe.command(*arguments)]) as process:
             eventually(lambda: len(upstream.requests) == 11)
             process.send_signal(signal.SIGINT)
             assert process.wait(PATIENCE) == 130
