@@ -24,6 +24,7 @@ PARAMETERS = frozenset(
     "seed service_tier stop store stream stream_options temperature tool_choice tools top_logprobs "
     "top_p user verbosity web_search_options thinking top_k".split()
 )
+_DEFAULTS = {"max_retries": 0, "timeout": 3600}  # clients retry, and set their own deadlines
 _TOOL_TYPES = ("function", "custom")  # LiteLLM itself runs some others, such as MCP servers
 _WILDCARD = r"[A-Za-z0-9._:@-]*"  # a model's name ends up in a URL
 
@@ -91,7 +92,7 @@ class Policy:
             raise _bad("a litellm route takes only tools of the type function or custom")
         if not isinstance(asked.get("stream"), bool | None):
             raise _bad("stream is not true or false")
-        return {"max_retries": 0, **asked, **self._settings.params, **self._access(asked["model"])}
+        return {**_DEFAULTS, **asked, **self._settings.params, **self._access(asked["model"])}
 
     def without_keys(self, text: str) -> str:
         """A provider's error may quote the key, which is the proxy's and not the client's."""

@@ -35,9 +35,9 @@ DIALECTS = {
     "aresponses": RESPONSES,
     "anthropic_messages": ANTHROPIC,
 }
+CLIENT_LEFT = 499  # the status that LiteLLM's proxy gives such a call
 SWEEP_SECONDS = 0.5
 SILENT_SECONDS = 2 * 3600  # past LiteLLM's own timeout
-LAST_WORD_SECONDS = 2  # at exit, for a thread of LiteLLM's to report a call that has returned
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ CALLER: contextvars.ContextVar[Caller | None] = contextvars.ContextVar("caller",
 
 
 class Call:
-    """Its public methods are for LiteLLM's threads, and the private ones run on the station's."""
+    """Called from LiteLLM's threads. It touches its tap only in work posted to the station."""
 
     _tap: Tap
 
@@ -64,7 +64,7 @@ class Call:
         self._forget = forget
         self._dialect = DIALECTS[details["call_type"]]
         self._caller = _caller_of(details)
-        self._began = time.monotonic()
+        self._began = self._last_seen = time.monotonic()
         self._unended = threading.Lock()
         self._parts: deque[bytes] = deque()
         self._reply_dialect: Dialect | None = None
@@ -81,28 +81,43 @@ class Call:
             task = caller.task()
             if caller.record() is None or (task is not None and task.cancelled()):
                 return True
-        return self.source is None and time.monotonic() - self._began > SILENT_SECONDS
+        return time.monotonic() - self._began > SILENT_SECONDS
 
     def take(self, reply: Any) -> None:
         """Copy a chunk or a whole response, now, since its reader may go on to change it."""
         try:
             self._parts.append(_as_event(reply))
-        except (TypeError, ValueError):
-            self.skip("malformed")
-            return
+        except Exception:
+            self._skip("monitor_error")
+            raise
+        self._last_seen = time.monotonic()
         self._reply_dialect = self._reply_dialect or _dialect_of(reply) or self._dialect
         if not self._due:
             self._due = True
             self._station.post(self._read_soon)
 
-    def skip(self, reason: str) -> None:
-        self._station.post(lambda: self._tap.skip(reason))
-
     def end(self, outcome: Outcome, error: object = None) -> None:
         """Only the first call counts."""
+        status = getattr(error, "status_code", None)
+        if status == CLIENT_LEFT:
+            outcome, status = Outcome.CANCELLED, None
         if self._unended.acquire(blocking=False):
             self._forget()
-            self._station.post(partial(self._close, outcome, getattr(error, "status_code", None)))
+            self._station.post(partial(self._close, outcome, status))
+
+    def end_with(self, reply: object, redacted: bool) -> None:
+        """End on a whole response, which two of LiteLLM's threads may bring at once."""
+        if self._unended.acquire(blocking=False):
+            self._forget()
+            try:
+                if redacted:
+                    self._skip("redacted")
+                self.take(reply)
+            finally:
+                self._station.post(partial(self._close, Outcome.OK, None))
+
+    def _skip(self, reason: str) -> None:
+        self._station.post(lambda: self._tap.skip(reason))
 
     def _open(self, headers: Mapping[str, str], request: Mapping[str, object]) -> None:
         self._tap = self._station.monitor.open(ROUTE, self._dialect.name, headers)
@@ -139,6 +154,9 @@ class Call:
         if not self._copy and isinstance(status, int):
             self._tap.exchange.status = status
         self._tap.close(outcome)
+        if outcome is Outcome.CANCELLED and self._copy and self.abandoned:
+            # Python may free a dropped stream long after its last use.
+            self._tap.exchange.duration = round(self._last_seen - self._began, 6)
 
 
 class Calls:
@@ -157,9 +175,6 @@ class Calls:
         return self._open.get(_key(details))
 
     def stop(self) -> None:
-        deadline = time.monotonic() + LAST_WORD_SECONDS
-        while any(not call.streams for call in self) and time.monotonic() < deadline:
-            time.sleep(0.02)
         for call in self:
             call.end(Outcome.CANCELLED)
         self.station.stop()

@@ -23,6 +23,11 @@ STREAM_CLASSES = (
     ("litellm.responses.streaming_iterator", "ResponsesAPIStreamingIterator"),
     ("litellm.responses.streaming_iterator", "SyncResponsesAPIStreamingIterator"),
 )
+# Its module imports much of LiteLLM's proxy, so it is left until such a call is made.
+ANTHROPIC_STREAM = (
+    "litellm.llms.anthropic.pass_through.messages.streaming_iterator",
+    "AnthropicMessagesStreamingResponse",
+)
 
 log = logging.getLogger("thinktap")
 
@@ -33,6 +38,7 @@ class Plugin(CustomLogger):  # type: ignore[misc]
         log_unless_the_host_does()
         self._calls: Calls | None = None
         self._pid = 0
+        self._followed: set[str] = set()
         self._start()
         for module, name in STREAM_CLASSES:
             self._follow(module, name)
@@ -50,6 +56,8 @@ class Plugin(CustomLogger):  # type: ignore[misc]
             self._start()
         if self._calls:
             self._calls.begin(kwargs)
+            if kwargs.get("call_type") == "anthropic_messages" and kwargs.get("stream"):
+                self._follow(*ANTHROPIC_STREAM)
 
     async def async_post_call_success_deployment_hook(
         self, request_data: Details, response: object, call_type: object
@@ -72,7 +80,7 @@ class Plugin(CustomLogger):  # type: ignore[misc]
 
     def log_failure_event(self, kwargs: Details, **_: object) -> None:
         # A stream tells of its own failure. This event comes late, and may meet the next attempt.
-        if (call := self._of_details(kwargs)) and not call.streams and not call.source:
+        if (call := self._of_details(kwargs)) and not call.streams:
             call.end(Outcome.ERROR, kwargs.get("exception"))
 
     async def async_log_failure_event(self, kwargs: Details, **_: object) -> None:
@@ -81,10 +89,9 @@ class Plugin(CustomLogger):  # type: ignore[misc]
     async def async_post_call_streaming_iterator_hook(
         self, user_api_key_dict: object, response: Any, request_data: Details
     ) -> AsyncIterator[object]:
-        """The proxy's streams. It copies those of no followed class, such as Anthropic's own."""
+        """Ends a call when the proxy's stream does, which may leave the provider's unfinished."""
         try:
             async for chunk in response:
-                self._streamed(request_data, response, chunk)
                 yield chunk
         except BaseException as error:
             if call := self._of_request(request_data):
@@ -101,21 +108,9 @@ class Plugin(CustomLogger):  # type: ignore[misc]
             CALLER.set(Caller(weakref.ref(record), weakref.ref(task), system))
 
     @harmless
-    def _streamed(self, request: Details, stream: object, chunk: object) -> None:
-        if (call := self._of_request(request)) and not call.streams:
-            call.source = id(stream)
-            call.take(chunk)
-
-    @harmless
     def _succeeded(self, call: Call | None, reply: object, logged: Details | None = None) -> None:
-        if call is None or call.source:
-            return
-        try:
-            call.take(reply)
-            if logged and _is_redacted(logged):
-                call.skip("redacted")
-        finally:
-            call.end(Outcome.OK)
+        if call and not call.source:
+            call.end_with(reply, redacted=logged is not None and _is_redacted(logged))
 
     @harmless
     def _of_details(self, details: Details) -> Call | None:
@@ -142,12 +137,18 @@ class Plugin(CustomLogger):  # type: ignore[misc]
 
     @harmless
     def _follow(self, module: str, name: str) -> None:
-        Streams(self._of_record).follow(getattr(importlib.import_module(module), name))
+        if name not in self._followed:
+            self._followed.add(name)
+            Streams(self._of_record).follow(getattr(importlib.import_module(module), name))
 
     @harmless
     def _stop_at_exit(self) -> None:
-        # `atexit` is too late: by then no thread pool takes work, and the store needs one.
-        threading._register_atexit(self._stop)  # type: ignore[attr-defined]
+        from litellm.litellm_core_utils.thread_pool_executor import executor
+
+        # `atexit` is too late: by then no thread pool takes work, and the store needs one. These
+        # run last to first, so LiteLLM's threads tell of the last synchronous calls before we stop.
+        for step in (self._stop, executor.shutdown):
+            threading._register_atexit(step)  # type: ignore[attr-defined]
         server: Any = sys.modules.get("litellm.proxy.proxy_server")
         if server:  # on SIGTERM, uvicorn ends the process with no exit handler run
             shut_down = server.proxy_shutdown_event

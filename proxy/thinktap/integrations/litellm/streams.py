@@ -11,7 +11,7 @@ from functools import wraps
 from typing import Any
 
 from thinktap.exchange import Outcome
-from thinktap.integrations.litellm.calls import Call
+from thinktap.integrations.litellm.calls import CALLER, Call
 from thinktap.integrations.litellm.harmless import harmless
 
 _ATTRIBUTE = "_thinktap_follower"
@@ -22,6 +22,11 @@ _LAST_CHUNKS = 4  # among which a provider's usage is
 class _Follower:
     call: Call | None = None
     reading: bool = False  # a stream closes itself, before it says why it has ended
+
+    def join(self, call: Call | None, stream: object) -> None:
+        if call:
+            self.call = call
+            call.streams.append(weakref.ref(stream))
 
 
 class Streams:
@@ -44,13 +49,13 @@ class Streams:
     def _init(self, method: Any) -> Any:
         def init(stream: Any, *arguments: Any, **keywords: Any) -> None:
             method(stream, *arguments, **keywords)
-            self._reading(stream, False)
+            self._made(stream)
 
         return init
 
     def _next(self, method: Any) -> Any:
         def next_chunk(stream: Any) -> Any:
-            self._reading(stream, True)
+            self._reading(stream)
             try:
                 chunk = method(stream)
             except BaseException as error:
@@ -63,7 +68,7 @@ class Streams:
 
     def _anext(self, method: Any) -> Any:
         async def next_chunk(stream: Any) -> Any:
-            self._reading(stream, True)
+            self._reading(stream)
             try:
                 chunk = await method(stream)
             except BaseException as error:
@@ -92,14 +97,20 @@ class Streams:
         follower: _Follower = vars(stream).get(_ATTRIBUTE) or _Follower()
         if follower.call is None:  # some providers are called only at the first read
             vars(stream)[_ATTRIBUTE] = follower
-            if call := self._find(getattr(stream, "logging_obj", None)):
-                follower.call = call
-                call.streams.append(weakref.ref(stream))
+            follower.join(self._find(getattr(stream, "logging_obj", None)), stream)
         return follower
 
     @harmless
-    def _reading(self, stream: Any, reading: bool) -> None:
-        self._follower(stream).reading = reading
+    def _made(self, stream: Any) -> None:
+        follower = self._follower(stream)
+        # Anthropic's stream does not know its call, but is made in that call's context.
+        if not hasattr(stream, "logging_obj") and (caller := CALLER.get()):
+            call = self._find(caller.record())
+            follower.join(None if call and call.streams else call, stream)
+
+    @harmless
+    def _reading(self, stream: Any) -> None:
+        self._follower(stream).reading = True
 
     @harmless
     def _took(self, stream: Any, chunk: Any) -> None:
