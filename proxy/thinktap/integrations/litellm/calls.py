@@ -131,7 +131,7 @@ class Call:
 
     def _read_soon(self) -> None:
         # Waking this thread for each chunk would take the interpreter from LiteLLM as often.
-        if self._tap.exchange.first_token is None and self._tap.reading:
+        if self._tap.awaits_first_token:
             self._read()
         else:
             self._station.monitor.pacer.later(self._read)

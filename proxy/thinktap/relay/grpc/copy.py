@@ -63,7 +63,7 @@ class Copy:
             messages, self._messages, tap = self._messages, [], self.tap
             tap.feed(self._reader.feed(messages), sum(map(len, messages)))
             # Until the first token each message is read at once, so that its time is true.
-            if tap.exchange.first_token is None and tap.reading:
+            if tap.awaits_first_token:
                 self._room = 0
             else:
                 self._room = CUTTING_BATCH_BYTES if tap.on_progress else BATCH_BYTES
