@@ -5,25 +5,38 @@ import signal
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import islice
 
 from thinktap.config import Config, ConfigError
 from thinktap.records.record import Record
 from thinktap_detectors import Report, scan
+from thinktap_detectors.models import ModelError, ModelTier, Trace
 
 SOLO_CHARS = 2_000_000  # about as much as one core scans in the time that a pool takes to start
 BATCH_CHARS = 200_000
 RECORD_CHARS = 500  # what a record costs besides its text
+DEEP_RECORDS = 16  # enough for the model to batch sentences of like length
 
 
 class Scanner:
-    """The checks on one record. Each process makes one."""
+    """The checks on records. Each process makes one."""
 
     def __init__(self, config: Config) -> None:
         self._settings = config.detectors
-        if config.deep:
-            raise ConfigError("--deep needs the model tier, which this build does not have")
+        self._tier = ModelTier(config.models, config.detectors) if config.deep else None
 
-    def check(self, record: Record) -> Report:
+    def check(self, batch: list[Record]) -> list[Report]:
+        reports = list(map(self._check_inline, batch))
+        if self._tier:
+            try:
+                readings = self._tier.check(list(map(_trace, batch, reports)))
+            except ModelError as error:
+                raise ConfigError(str(error)) from error
+            for report, reading in zip(reports, readings, strict=True):
+                _add(report, reading)
+        return reports
+
+    def _check_inline(self, record: Record) -> Report:
         return scan(
             messages=record.messages,
             reasoning=record.reasoning,
@@ -35,6 +48,26 @@ class Scanner:
         )
 
 
+def _trace(record: Record, inline: Report) -> Trace:
+    return Trace(
+        messages=record.messages,
+        reasoning=record.reasoning,
+        answer=record.answer,
+        tool_calls=record.tool_calls,
+        visibility=record.visibility,
+        inline=inline,
+    )
+
+
+def _add(report: Report, reading: Report) -> None:
+    """Take in the checks that the model tier could make. It makes none that is flagged already."""
+    for name, score in reading.scores.items():
+        report.checks[name] = reading.checks[name]
+        report.scores[name] = max(score, report.scores.get(name, 0.0))
+        report.skipped.pop(name, None)
+    report.findings += reading.findings
+
+
 def scan_records(
     records: Iterable[Record], config: Config, jobs: int = 1
 ) -> Iterator[tuple[Record, Report]]:
@@ -42,9 +75,9 @@ def scan_records(
     records = iter(records)
     scanner = Scanner(config)
     chars = 0
-    for record in records:
-        yield record, scanner.check(record)
-        chars += _size(record)
+    while batch := list(islice(records, DEEP_RECORDS if config.deep else 1)):
+        yield from zip(batch, scanner.check(batch), strict=True)
+        chars += sum(map(_size, batch))
         if jobs > 1 and chars >= SOLO_CHARS:
             yield from _scan_in_pool(records, config, jobs)
 
@@ -96,4 +129,4 @@ def _start_worker(config: Config) -> None:
 
 
 def _check_batch(batch: list[Record]) -> list[Report]:
-    return [_worker_scanner.check(record) for record in batch]
+    return _worker_scanner.check(batch)
