@@ -9,6 +9,7 @@ import contextlib
 import gc
 import importlib
 import json
+import multiprocessing
 import os
 import re
 import sys
@@ -116,6 +117,13 @@ async def async_fallback(**call):
     router = litellm.Router(model_list=models, fallbacks=[{"a": ["b"]}], num_retries=0)
     stream = await router.acompletion("a", messages, stream=True)
     return "".join([thought(chunk) async for chunk in stream])
+
+
+def forked(**call):
+    child = multiprocessing.get_context("fork").Process(target=streamed, kwargs=call)
+    child.start()
+    child.join()
+    return child.exitcode
 
 
 def redacted(**call):

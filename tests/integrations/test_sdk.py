@@ -113,6 +113,11 @@ def test_a_fallback_is_an_exchange_of_its_own(run):
     assert [(e["model"], e["outcome"]) for e in ran.exchanges] == [("b", "ok"), ("a", "error")]
 
 
+def test_a_forked_process_watches_its_own_calls(run):
+    ran = run("forked")
+    assert (ran.result, [*map(kinds, ran.exchanges)]) == (0, [["verbatim_loop"]])
+
+
 def test_a_reply_that_litellm_redacts_is_skipped_and_not_clear(run):
     (exchange,) = run("redacted").exchanges
     assert exchange["choices"][0]["skipped"]["runaway"] == "redacted"
