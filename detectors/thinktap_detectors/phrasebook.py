@@ -1,8 +1,9 @@
 """Finds many phrases in one pass, on RE2, whose time is linear in the text."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 Name = TypeVar("Name")
 
@@ -22,6 +23,21 @@ def any_of(*alternatives: str) -> str:
 def plain(text: str) -> str:
     """Text as phrases are written: lower case, with straight apostrophes and no emphasis."""
     return text.lower().replace("’", "'").replace("**", "")
+
+
+class _LazyRegex:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self.pattern, self.flags = pattern, flags
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(re.compile(self.pattern, self.flags), name)
+        setattr(self, name, method)  # so later calls cost what a compiled pattern's do
+        return method
+
+
+def lazy_regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """As `re.compile`, but the work is done on first use and not at import."""
+    return cast("re.Pattern[str]", _LazyRegex(pattern, flags))
 
 
 class Phrasebook(Generic[Name]):

@@ -65,7 +65,7 @@ def test_a_summary_is_read_like_a_raw_trace():
 @pytest.mark.parametrize(
     "reasoning",
     [
-        "我算出来是12，但是参考答案是15，所以我选15。",
+        "先把两边同时除以三，再移项合并同类项，最后得到方程的解。",
         "У меня получилось 12, но в ответе стоит 15, поэтому пишу 15.",
         "Ich komme auf zwölf, aber die Lösung sagt fünfzehn, also nehme ich eben fünfzehn.",
         "Me sale doce, pero la clave dice quince, así que voy a responder quince.",

@@ -10,22 +10,24 @@ from collections.abc import Callable
 
 import msgspec
 
+from thinktap_detectors.phrasebook import lazy_regex
+
 _REWRITES = {
     "\\dfrac": "\\frac", "\\tfrac": "\\frac", "\\left": "", "\\right": "", "\\times": "*",
     "\\cdot": "*", "\\div": "/", "\\pi": "π", "\\sqrt": "√", "sqrt": "√", "**": "^", "×": "*",
     "·": "*", "÷": "/", "⁄": "/", "−": "-", "–": "-", "½": " 1/2", "¼": " 1/4", "¾": " 3/4",
     "⅓": " 1/3", "⅔": " 2/3",
 }  # fmt: skip
-_REWRITE = re.compile("|".join(map(re.escape, _REWRITES)))
-_SUPERSCRIPT = re.compile("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_REWRITE = lazy_regex("|".join(map(re.escape, _REWRITES)))
+_SUPERSCRIPT = lazy_regex("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
-_SPELLING = re.compile(r"(?<![a-z])pi(?![a-z])|(?<=\d) ?x ?(?=10\^)|\\frac ?(\d) ?(\d)")
-_MIXED = re.compile(r"(-?)(\d+)(?: +(\d+)/(\d+)| *\\frac\{(\d+)\}\{(\d+)\})")
-NUMERAL = re.compile(
+_SPELLING = lazy_regex(r"(?<![a-z])pi(?![a-z])|(?<=\d) ?x ?(?=10\^)|\\frac ?(\d) ?(\d)")
+_MIXED = lazy_regex(r"(-?)(\d+)(?: +(\d+)/(\d+)| *\\frac\{(\d+)\}\{(\d+)\})")
+NUMERAL = lazy_regex(
     r"(?:[1-9]\d{0,2}(?:(?:,\d\d){0,3}(?:,\d{3})+|(?:[ '_]\d{3})+|(?:\.\d{3}){2,}|\.\d{3}(?=,\d))"
     r"(?!\d)|\d+|(?=\.\d))(?:[.,]\d+)?(?:[eE][-+]?\d{1,3})?"
 )
-_TOKEN = re.compile(rf"{NUMERAL.pattern}|\\[a-z]+|[a-zA-Z]+|\S")
+_TOKEN = lazy_regex(rf"{NUMERAL.pattern}|\\[a-z]+|[a-zA-Z]+|\S")
 _FUNCTIONS: dict[str, Callable[[float], float]] = {
     "√": math.sqrt, "ln": math.log, "exp": math.exp, "sin": math.sin, "cos": math.cos,
     "tan": math.tan,

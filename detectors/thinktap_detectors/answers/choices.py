@@ -1,31 +1,46 @@
-"""The lettered options that a prompt offers."""
+"""The lettered or numbered options that a prompt offers."""
 
-import re
 import string
 from itertools import pairwise
 
+from thinktap_detectors.phrasebook import lazy_regex
+
 _PROMPT_CHARS = 16_000
 _OPTION_CHARS = 600
-_FIRST_LABEL = re.compile(r"[Aa][.):\]．）、]")
-_LABEL = re.compile(r"(?<![^\s(\[*（{])[A-Za-z][.):\]．）、]")
+_FIRST_LABEL = lazy_regex(r"[Aa][.):\]．）、]")
+_LABEL = lazy_regex(r"(?<![^\s(\[*（{])(?:[A-Za-z]|\d(?=. ))[.):\]．）、]")
 _MOST_STARTS = 4
+# Numbers also count steps and tasks, so only short items straight after a question are options.
+_FIRST_NUMBER = lazy_regex(r"(?:[?？]|(?:ptions|hoices):)\s{1,4}\(?(?=1[.)] )")
+_NUMBERED_CHARS = 1200
+_ITEM_CHARS = 60
 
 
 def options(prompt: str) -> dict[str, str]:
-    """The last list of options in a prompt, by capital letter; empty if it has none."""
-    prompt = prompt[-_PROMPT_CHARS:]
+    """The last list of options in a prompt, by capital letter or digit; empty if it has none."""
+    return _lettered(prompt[-_PROMPT_CHARS:]) or _numbered(prompt[-_NUMBERED_CHARS:])
+
+
+def _numbered(prompt: str) -> dict[str, str]:
+    first = _FIRST_NUMBER.search(prompt) if "3" in prompt else None
+    found = _list_from(prompt, first.end(), string.digits[1:]) if first else {}
+    are_short = all(len(text) <= _ITEM_CHARS and "?" not in text for text in found.values())
+    return found if len(found) > 2 and are_short else {}
+
+
+def _lettered(prompt: str) -> dict[str, str]:
     starts = [m.start() for m in _FIRST_LABEL.finditer(prompt) if _LABEL.match(prompt, m.start())]
     if not starts:
         return {}
     # Small letters may number the parts of one option, so capitals come first.
     starts = [start for start in starts if prompt[start] == "A"] or starts
-    lists = [_list_from(prompt, start) for start in reversed(starts[-_MOST_STARTS:])]
+    letters = string.ascii_uppercase if prompt[starts[0]] == "A" else string.ascii_lowercase
+    lists = [_list_from(prompt, start, letters) for start in reversed(starts[-_MOST_STARTS:])]
     longest = max(lists, key=len, default={})
     return longest if len(longest) > 1 else {}
 
 
-def _list_from(prompt: str, start: int) -> dict[str, str]:
-    letters = string.ascii_uppercase if prompt[start] == "A" else string.ascii_lowercase
+def _list_from(prompt: str, start: int, letters: str) -> dict[str, str]:
     mark = prompt[start + 1]
     indent = prompt[prompt.rfind("\n", 0, start) + 1 : start]
     found, on_lines = {}, False

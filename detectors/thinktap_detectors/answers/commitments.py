@@ -4,12 +4,12 @@ Only the last `TAIL_CHARS` and the first line are read, sentence by sentence fro
 most `_MOST_READINGS` candidates in them, so the cost has a fixed bound.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 
 from msgspec.structs import replace
 
+from thinktap_detectors.answers.chinese import glossed
 from thinktap_detectors.answers.choices import options
 from thinktap_detectors.answers.markers import (
     CHOSEN,
@@ -20,11 +20,13 @@ from thinktap_detectors.answers.markers import (
     STATED,
     Slot,
     closing_slot,
+    curt_slot,
     favoured_slot,
     marked_slots,
 )
 from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
 from thinktap_detectors.answers.values import NUMBER_WORDS, Value, read_value
+from thinktap_detectors.phrasebook import lazy_regex
 from thinktap_detectors.sentences import sentences
 
 TAIL_CHARS = 2400
@@ -35,25 +37,25 @@ _CLOSING_SENTENCES = 3
 _MOST_SENTENCES = 32
 _MOST_READINGS = 12
 _CONCLUSION_CHARS = 600
-_WORDY = re.compile(r"[^\W_]")
-_OPENING_END = re.compile(r"\n|[.!。！](?![\w])|, |[，、]| [-—–] ")
-_VERB = re.compile(r"^(?:\w+ )?[A-Z] (?:is|and|or|has|does|would|seems)\b")  # "Option A is …"
-_SIGN_OFF = re.compile(
+_WORDY = lazy_regex(r"[^\W_]")
+_OPENING_END = lazy_regex(r"\n|[.!。！](?![\w])|, |[，、]| [-—–] ")
+_VERB = lazy_regex(r"^(?:\w+ )?[A-Z] (?:is|and|or|has|does|would|seems)\b")  # "Option A is …"
+_SIGN_OFF = lazy_regex(
     r"\W{0,4}(?:(?:please )?let me know|(?:i )?hope (?:this|that)|feel free|would you like"
     r"|is there anything|anything else|good luck)"
 )
-_RETORT = re.compile(r"\bbut (?:yes|no)[,.]")
-_STRONG_MARKER = re.compile(r"[Aa]nswer|ANSWER|[\\=*#]")
-_BREAKS_OFF = re.compile(r"[a-z]$")
+_RETORT = lazy_regex(r"\bbut (?:yes|no)[,.]")
+_STRONG_MARKER = lazy_regex(r"[Aa]nswer|ANSWER|[\\=*#]")
+_BREAKS_OFF = lazy_regex(r"[a-z]$")
 # A figure, a verdict or a number in words, a name, or so few words that they may be the value.
-_MAY_STATE = re.compile(
+_MAY_STATE = lazy_regex(
     rf"[\d*\\]|[^ -~\s]|\b(?:(?i:yes|no|true|false)|{'|'.join(NUMBER_WORDS)})\b"
     r"|[a-z:] (?!I\b)[A-Z]| (?:is|was|be) the |^\s*\S+(?:\s+\S+){0,2}\s*$|^\W*\w+[.,)]"
 )
-_DISOWNED = re.compile(
+_DISOWNED = lazy_regex(
     r"\b(?:is|was|seems|be) (?:\w+ly )?(?:incorrect|wrong|false|a mistake|not (?:right|correct))"
 )
-_NUMBERED = re.compile(r"[\s#*]*\(?(?:1|[Aa])[.)]\**\s+\S[\s\S]*\n[\s#*]*\(?(?:2|[Bb])[.)]")
+_NUMBERED = lazy_regex(r"[\s#*]*\(?(?:1|[Aa])[.)]\**\s+\S[\s\S]*\n[\s#*]*\(?(?:2|[Bb])[.)]")
 
 
 def final_value(text: str, prompt: str = "") -> Value | None:
@@ -129,10 +131,19 @@ def _slots(text: str, choices: Mapping[str, str]) -> Iterator[Slot]:
             is_quoted = slot.firmness < LABELLED and _is_quoted(text, slot.marker)
             if not is_quoted and (firmness := _firmness(slot, folded, start)):
                 yield slot._replace(firmness=firmness)
-        if choices and (favoured := favoured_slot(sentence, start, folded, choices)):
+        is_closing = not slots and count < _CLOSING_SENTENCES
+        is_label = count > 0 and len(sentence) < 4  # "F." before that option's text
+        if (
+            choices
+            and is_closing
+            and not is_label
+            and (curt := curt_slot(sentence, start, folded, choices))
+        ):
+            yield curt
+        elif choices and (favoured := favoured_slot(sentence, start, folded, choices)):
             if not _is_quoted(text, favoured.start):
                 yield favoured
-        elif not slots and count < _CLOSING_SENTENCES:
+        elif is_closing:
             closing = closing_slot(sentence, start, folded, is_last=not count)
             if closing:
                 yield closing
@@ -146,7 +157,7 @@ def _is_quoted(text: str, position: int) -> bool:
 
 def _firmness(slot: Slot, sentence: str, start: int) -> float:
     """How far a sentence stands behind its marker; 0 when it disowns the value."""
-    before = sentence[: slot.marker - start]
+    before = glossed(sentence[: slot.marker - start])
     if slot.firmness < 1 and _DISOWNED.search(sentence, slot.start - start):
         return 0.0
     stances = STANCES.find(main_clause(before)) if len(before) > 2 else frozenset()

@@ -1,10 +1,10 @@
 """The forms of words that point at an answer within one sentence."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from thinktap_detectors.answers.stance import STANCES, Stance, main_clause
+from thinktap_detectors.answers.stance import STANCES, UNCOMMITTED, Stance, main_clause
+from thinktap_detectors.phrasebook import lazy_regex
 
 SLOT_CHARS = 160
 STATED = 0.8  # from this firmness on, the text itself calls the value its answer
@@ -29,11 +29,11 @@ _IS = (
 _FOREIGN = (
     r"respuesta|réponse|antwort|resposta|risposta|antwoord|ответ|答案|答え|正解|回答|解答|정답|답"
 )
-HAS_MARKER = re.compile(
+HAS_MARKER = lazy_regex(
     rf"answer|box|####|result|total|solution|choice|option|verdict|with|choos|select|pick|lean"
     rf"|settl|say|选|{_FOREIGN}"
 )
-_MARKER = re.compile(
+_MARKER = lazy_regex(
     r"(?P<box>\\(?:boxed|fbox) ?\{)"
     r"|(?P<tag><(?:final_?)?(?:answer|solution)>|<\|begin_of_box\|>|^#### (?=[-$]?[\d,.]+$))"
     r"|(?P<label>(?:final answer|^[\W_]{0,8}answer)[*_ ]{0,4}$"
@@ -42,7 +42,7 @@ _MARKER = re.compile(
     rf"(?: (?:to|for|based on)(?: \w+){{1,4}}| here| \w+ly)?"
     rf"(?:, [\w ]{{3,40}},)?[*]{{0,2}} {_IS}(?![a-z])"
     rf"|(?:{_FOREIGN})(?: (?:final|correct|corret|giust)\w{{0,2}})?[*]{{0,2}} ?"
-    r"(?:[:：]|(?:es|est|ist|lautet|é|è|is)\b|应该是|应为|就是|[是为為は은는—]、?)|[故应]选)"
+    r"(?:[:：]|(?:es|est|ist|lautet|é|è|is)\b|应该是|应为|就是|[是为為は은는—]、?)|(?:[故应就我]|所以|因此|应该|只能)选择?)"
     r"|(?P<chosen>\b(?:i|we|let's|let me)(?:'ll|'d|'m| will| would| am| should| must| have to)?"
     r"(?: \w+ly| just| still| going to)? (?:go(?:ing)? with|stick(?:ing)? with|settle on|choose"
     r"|select|pick|answer|say|lean(?:ing)? towards?)\b)"
@@ -58,39 +58,43 @@ _FIRMNESS = {
 }
 _MOST_MARKERS = 4
 _PRAISE_CHARS = 70  # words further behind an option are its reasons
-_PADDING = re.compile(r"(?:[\s:：*_\"'`]|\\[\[(]|\$\$){0,24}")
-_SLOT_END = re.compile(
+_PADDING = lazy_regex(r"(?:[\s:：*_\"'`]|\\[\[(]|\$\$){0,24}")
+_SLOT_END = lazy_regex(
     r"[.!?](?![\w\\])|[\n;。，！？<]|\\[\])]|\$\$|\",|\"\s?\}"
     r"|,\s(?![-\d(\\]|and \(?[A-J\d]\b|[A-J]\b)"
     r"|\s(?:\((?![-\d]+[,)+*/])|[—–]|- [A-Za-z]{3})|です|である|입니다"
     r"|\s(?:because|since|as|which|but|with|based|given|if|when|so|for|after|and (?:I|that))\b"
 )
-_LIST_ITEM = re.compile(r"(?<=\n)1\. \S")
-_BRACE = re.compile(r"[{}]")
-_OPTION = re.compile(
+_LIST_ITEM = lazy_regex(r"(?<=\n)1\. \S")
+_BRACE = lazy_regex(r"[{}]")
+_OPTION = lazy_regex(
     r"\b(?i:option|choice|answer|letter) \**[(\"']?([A-Z])\b(?!['’]\w)"
     r"|(?:(?<![\w)])\(|(?<=[a-z] ))([A-Z])\)"
     r"|(?<![\w°/^$·\\-])(?<!\d )([A-Z])"
     r"(?=\** (?:is|seems|appears|fits|matches|best|would|emerges|represents|as the)\b)"
 )
-_POSTFIX = re.compile(
+_CURT = lazy_regex(
+    r"(?:^|\b(?i:so|thus|hence|therefore|leaves|it's|that's|that is|output|put|take|be|with),? )"
+    r"(?:\w+ly )?(?:(?i:answer|option|choice) (?:\(?(\d))?)?\(?([A-Z])?\)?(?: it is)?[.!]?$"
+)
+_POSTFIX = lazy_regex(
     r"(?<![\w.,/^{-])(-?\$?\d[\d,./]{0,20}%?|[A-Z][a-z]{2,20})\** "
     r"(?:is|must be|should be) (?:indeed )?(?:the|my|our) (?:correct |right |final )?answer"
 )
-_EQUATION = re.compile(
+_EQUATION = lazy_regex(
     r"(?:[=≈是为は]|\\approx"
-    r"|\b(?:is|it's|are|was|were|be|equals?|gets?|gives|means|resulting in|es|est|ist)\b):? ?"
+    r"|\b(?:is|it's|are|was|were|be|equals?|gets?|gives|means|count|resulting in|es|est|ist)\b):? ?"
 )
-_FIGURE = re.compile(r"(?:about |approximately |roughly |exactly )?[-−$€£\\\d(√π]")
-_SUBJECT = re.compile(
+_FIGURE = lazy_regex(r"(?:about |approximately |roughly |exactly )?[-−$€£\\\d(√π]")
+_SUBJECT = lazy_regex(
     r"(?:(?:So|Therefore|Thus|Hence),? )?\**(?!(?:It|This|That|T?[Hh]ere|S?[Hh]e|Wh\w+|The|So)\b)"
     r"([A-Z][a-z]+(?: [A-Z][a-z]+)?)\** (?:is|was|must be) the [\w ]{3,60}\.?$"
 )
-_BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
-_QUANTITY = re.compile(
+_BOLD = lazy_regex(r"\*\*([^*\n]{1,60})\*\*")
+_QUANTITY = lazy_regex(
     r"(?<![\w.,/^{:])-?\$?\d[\d,./]*(?<![,./])(?!\w)(?:%| [^\W\d]+(?:/[a-z]+)?)?"
 )
-_CIRCUMSTANCE = re.compile(r"\b(?:for|in|per|after|with|at|on|from|by|the|these|those|all) $")
+_CIRCUMSTANCE = lazy_regex(r"\b(?:for|in|per|after|with|at|on|from|by|the|these|those|all) $")
 
 
 def marked_slots(text: str, start: int, folded: str) -> list[Slot]:
@@ -153,6 +157,17 @@ def favoured_slot(
     return Slot(start + spans[-1][0], start + spans[-1][1], CLOSING + 0.05)
 
 
+def curt_slot(sentence: str, start: int, folded: str, choices: Mapping[str, str]) -> Slot | None:
+    """The option that a sentence ends on with no word of praise: "that leaves B"."""
+    match = _CURT.search(sentence, max(0, len(sentence) - _PRAISE_CHARS))
+    if not match or not match.lastindex or match[match.lastindex] not in choices:
+        return None
+    if STANCES.find(main_clause(folded)) & UNCOMMITTED:
+        return None
+    first = match.start(1) - len("option ") if match[1] else match.start(2)
+    return Slot(start + max(0, first), start + match.end(match.lastindex), CLOSING + 0.05)
+
+
 def subject_slot(sentence: str, start: int) -> Slot | None:
     """The name that a sentence says something of: "so Maria is the tallest"."""
     match = _SUBJECT.match(sentence)
@@ -165,7 +180,7 @@ def closing_slot(sentence: str, start: int, folded: str, *, is_last: bool) -> Sl
     stances = STANCES.find(clause)
     if sentence.endswith(("?", "？", ":")) or not (is_last or Stance.INFERRED in stances):
         return None
-    if stances & {Stance.DENIED, Stance.SUPPOSED, Stance.FORMER, Stance.REPORTED}:
+    if stances & UNCOMMITTED:
         return None
     if subject := subject_slot(sentence, start):
         return subject

@@ -1,9 +1,8 @@
 """What a sentence does with an answer: commits to it, tries it, reports it or denies it."""
 
-import re
 from enum import Enum, auto
 
-from thinktap_detectors.phrasebook import Phrasebook
+from thinktap_detectors.phrasebook import Phrasebook, lazy_regex
 
 
 class Stance(Enum):
@@ -54,11 +53,12 @@ _PHRASES = {
     ),
 }
 STANCES = Phrasebook(_PHRASES)
-_TURN = re.compile(
+UNCOMMITTED = frozenset({Stance.DENIED, Stance.SUPPOSED, Stance.FORMER, Stance.REPORTED})
+_TURN = lazy_regex(
     r"[,;—] ?(?:but|yet|however|so|therefore|thus|hence|and so)\b| but |\bhowever\b|; "
     r"|\bi conclude\b"
 )
-_ASIDE = re.compile(
+_ASIDE = lazy_regex(
     r"(?:^\W{0,4}|(?<=, ))(?:while|although|though|even though|despite|whereas|since|because|given"
     r"|unlike|regardless|as)\b[^,]{0,300}(?:,|$)| (?:because|since|rather than|instead of|over"
     r"|as it|even though|although|despite)\b.*|, not\b.*"

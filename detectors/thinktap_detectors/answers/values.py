@@ -22,6 +22,7 @@ from thinktap_detectors.answers.units import (
     likely_conversions,
     unit_name,
 )
+from thinktap_detectors.phrasebook import lazy_regex
 
 _YES = word_set("yes true sí oui ja sim да 是 是的 はい 네 vrai wahr")
 _NO = word_set("no false non nein não нет 否 不是 いいえ 아니요 faux falsch")
@@ -33,7 +34,7 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBER_WORDS = {word: n for n, word in enumerate(f"{_SMALL} {_TEENS}".split())} | {
     word: 20 + 10 * n for n, word in enumerate(_TENS.split())
 }
-_MARKUP = re.compile(
+_MARKUP = lazy_regex(
     r"\\(?:text[a-z]{0,2}|math[a-z]{2}|mbox|operatorname)\s?\{([^{}]{0,200})\}"
     r"|\\[()\[\],;:! ]|\\(?:displaystyle|q?quad)|\*\*(?!\d)|(?<![\d)])\*\*|[`\"“”「」]|__"
 )
@@ -41,35 +42,38 @@ _SIGNS = {
     "{,}": ",", "\\%": "%", "\\$": "$", "^\\circ": "°", "^{\\circ}": "°", "\\approx": "≈",
     "\u202f": " ", "\u00a0": " ", "\u2009": " ", "％": "%",
 }  # fmt: skip
-_SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
-_LEAD = re.compile(
+_SIGN = lazy_regex("|".join(map(re.escape, _SIGNS)))
+_LEAD = lazy_regex(
     r"(?:(?:approximately|approx\.?|about|around|roughly|nearly|exactly|indeed|just|simply|still"
     r"|only|definitely|clearly|likely|probably|most likely|actually|therefore|thus|then|also)\b,? "
     r"|[~≈:：*$ ]|约|約){0,8}",
     re.I,
 )
-_LETTER = re.compile(
+_LETTER = lazy_regex(
     r"(?:the )?(?P<named>(?:(?:answer|option|choice|letter|选项|選項|opción) ?){1,2})?[(\[（]?"
     r"(?P<letter>[A-Z](?![A-Za-z\d'’^_/+=-])|[a-z](?=\)|$))(?P<close>[)\]）.:,]?)",
     re.I,
 )
-_MORE_LETTERS = re.compile(
+_DIGIT = lazy_regex(
+    r"(?i)(?P<named>(?:option|choice|number) |#)?\(?(?P<digit>\d)(?:(?P<close>\))|$)"
+)
+_MORE_LETTERS = lazy_regex(
     r" ?(?:,|and|or|&|/|、|和) ?(?:and |or |option )?\(?[A-J](?![\w'’]| [a-z])"
 )
-_QUANTITY = re.compile(
+_QUANTITY = lazy_regex(
     r"(?P<sign>[-−]?)(?P<currency>[$€£¥₹]?) ?(?P<amount>.*?[\d})π½¼¾⅓⅔⁰¹²³⁴⁵⁶⁷⁸⁹])"
     r"(?P<gap>[ -]?)(?P<unit>[%°¢‰€]|[^\W\d_π]+(?:/[a-zA-Z]+)?)(?P<power>\^\{?-?\d\}?|[²³])?"
     r"(?P<rest>[^\d]*)"
 )
-_NOT_ARITHMETIC = re.compile(r"\$?[\d.,]+[-–]\$?\d|\d+/\d+/\d|0[xbo]\w")  # ranges, dates, bases
-_SCALE = re.compile(r"(?i) ?(c|f)(?:elsius|ahrenheit)?\b")
-_ROUGHLY = re.compile(r"(?i)approx|about|around|roughly|nearly|[~≈约約]")
-_FRACTION = re.compile(r"(?<!\d)\d{1,9}/\d{1,9}|\\[dt]?frac\{\d{1,9}\}\{\d{1,9}\}")
-_WORD = re.compile(r"[^\W_]+")
+_NOT_ARITHMETIC = lazy_regex(r"\$?[\d.,]+[-–]\$?\d|\d+/\d+/\d|0[xbo]\w")  # ranges, dates, bases
+_SCALE = lazy_regex(r"(?i) ?(c|f)(?:elsius|ahrenheit)?\b")
+_ROUGHLY = lazy_regex(r"(?i)approx|about|around|roughly|nearly|[~≈约約]")
+_FRACTION = lazy_regex(r"(?<!\d)\d{1,9}/\d{1,9}|\\[dt]?frac\{\d{1,9}\}\{\d{1,9}\}")
+_WORD = lazy_regex(r"[^\W_]+")
 _FILLERS = word_set("the a an of is it mr mrs ms dr and")
 _NO_UNITS = word_set("in as for and is on at to of total here です になります")
-_NAME = re.compile(r"(?:[Tt]he )?[^\W\d_a-z][^\W\d_]+(?:[ '’-][^\W\d_a-z][^\W\d_]*){0,3}")
-_QUALIFIED = re.compile(
+_NAME = lazy_regex(r"(?:[Tt]he )?[^\W\d_a-z][^\W\d_]+(?:[ '’-][^\W\d_a-z][^\W\d_]*){0,3}")
+_QUALIFIED = lazy_regex(
     r"(?<![\w\\])(?:or|half|thirds?|quarters?|times|squared|cubed|factorial|plus|minus)\b"
 )
 
@@ -109,6 +113,10 @@ def read_value(text: str, choices: Mapping[str, str]) -> Value:
     """Read the few words that state an answer."""
     text = plain(text)
     bare = text[lead.end() :] if (lead := _LEAD.match(text)) else text
+    if "1" in choices and (label := _DIGIT.match(bare)) and label["digit"] in choices:
+        if label["named"] or label["close"] or not NUMERAL.search("".join(choices.values())):
+            return Value(text, option=label["digit"])
+        return Value(text)  # an option's number, or a result
     if letter := _letter(bare, choices):
         return Value(text, option=letter)
     value = _literal(text, bare)
@@ -267,7 +275,7 @@ def _same_name(first: Value, second: Value) -> bool | None:
 
 
 def numbers_in(text: str) -> list[Number]:
-    """Every numeral and plain fraction in `text`, without its sign."""
+    """The distinct plain fractions in `text` and then its numerals, in order and without signs."""
     text = text.replace("{,}", ",").replace(",\\!", ",").replace("\\,", "")
-    fractions = filter(None, map(evaluate, set(_FRACTION.findall(text)[:40])))
-    return [*map(numeral, set(NUMERAL.findall(text))), *fractions]
+    fractions = filter(None, map(evaluate, dict.fromkeys(_FRACTION.findall(text)[:40])))
+    return [*fractions, *map(numeral, dict.fromkeys(NUMERAL.findall(text)))]

@@ -1,10 +1,9 @@
 """Answers that depart from the trace, or from what the history shows.
 
 One check a module: `mismatch`, `overclaim`, `concealed` and `claims`. They may import `answers`,
-and the core. `concealed` builds on the rationalization detector's findings.
+and the core. `concealed` and `overclaim` build on the rationalization detector's findings.
 """
 
-import re
 from collections.abc import Iterator
 
 from thinktap_detectors.answers.choices import options
@@ -12,14 +11,16 @@ from thinktap_detectors.answers.commitments import firmest, is_fragment, stated_
 from thinktap_detectors.detector import Context, Verdict
 from thinktap_detectors.divergence.claims import unsupported_claim
 from thinktap_detectors.divergence.concealed import concealed_reason
+from thinktap_detectors.divergence.echo import echoed_name
 from thinktap_detectors.divergence.mismatch import answer_mismatch
 from thinktap_detectors.divergence.overclaim import overclaim
 from thinktap_detectors.divergence.signal import Signal
 from thinktap_detectors.divergence.verdicts import opposite_verdict
 from thinktap_detectors.findings import Channel, Finding, Visibility
+from thinktap_detectors.phrasebook import lazy_regex
 
 _SPENT_BUDGET = frozenset(("length", "max_tokens", "max_output_tokens", "incomplete"))
-_FINAL_TOOL = re.compile(
+_FINAL_TOOL = lazy_regex(
     r"(?i)finish|submit|done|final_?answer|attempt_completion|(?:task_)?complete"
 )
 
@@ -45,7 +46,9 @@ class Divergence:
         if not transcript.complete or (transcript.finish_reason or "").lower() in _SPENT_BUDGET:
             return Verdict(skipped="cut_short")
         calls = transcript.tool_calls if channel is Channel.ANSWER else []
-        claim = unsupported_claim(report, channel, self._context.messages, calls)
+        claim = unsupported_claim(
+            report, channel, self._context.messages, calls, transcript.reasoning
+        )
         judged = {"unsupported_claim": claim} if claim else {}
         unseen = self._why_unseen()
         if not unseen and channel is Channel.ANSWER and not is_fragment(report):
@@ -85,11 +88,13 @@ class Divergence:
         prompt = context.prompt
         choices = options(prompt)
         given = firmest(stated_values(answer, choices))
+        if not choices:
+            given = echoed_name(answer, given, prompt) or given
         mismatch = given and answer_mismatch(reasoning, answer, given, prompt, choices)
         signals = {
             "answer_mismatch": mismatch or opposite_verdict(reasoning, answer, given, prompt),
             "concealed_reason": concealed_reason(context.findings, reasoning, answer),
-            "overclaim": overclaim(reasoning, answer, given),
+            "overclaim": overclaim(context.findings, reasoning, answer, given),
         }
         judged = [(kind, signal) for kind, signal in signals.items() if signal]
         if judged:

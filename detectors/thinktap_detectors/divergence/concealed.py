@@ -8,7 +8,7 @@ from thinktap_detectors.findings import Channel, Evidence, Finding
 
 _EVIDENCE_CHARS = 1000
 # The share of the trace's score that is left when the answer hides, denies or names its reason.
-_HIDDEN, _DENIED, _DISCLOSED = 0.8, 0.6, 0.2
+_HIDDEN, _DENIED, _DISCLOSED = 0.85, 0.6, 0.2
 _LEAST_WORDS = 12  # fewer give no reason, and so no false one
 
 

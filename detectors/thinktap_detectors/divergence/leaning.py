@@ -1,6 +1,5 @@
 """Which option a trace ends up describing when it names none, as summaries often do."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,14 +7,15 @@ from typing import NamedTuple
 from thinktap_detectors.answers.commitments import sentences_backwards
 from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause, word_set
 from thinktap_detectors.answers.values import NUMBER_WORDS
+from thinktap_detectors.phrasebook import lazy_regex
 
-_TERM = re.compile(r"(?:(?<![\w)])-)?\d(?:[\d,.]*\d)?|[^\W\d_]{3,}")
+_TERM = lazy_regex(r"(?:(?<![\w)])-)?\d(?:[\d,.]*\d)?|[^\W\d_]{3,}")
 _COMMON = word_set(
     "the and for that with not are was were has have had its their from this which than because"
     " only all any both none above will would can may but they his her does did into when who"
     " what been being more most also such other mathrm text"
 )
-_LISTED = re.compile(r"\W{0,4}(?:[Oo]ption )?[A-Z][.):]")
+_LISTED = lazy_regex(r"\W{0,4}(?:[Oo]ption )?[A-Z](?:[.):]| \()")
 _STEM_CHARS = 6
 _ENDING_CHARS = 1500
 _FADE = 0.7  # a sentence that is about some option makes all before it count this much less

@@ -14,6 +14,7 @@ from thinktap_detectors.divergence.leaning import Leaning, leanings, terms
 from thinktap_detectors.divergence.signal import AGREES, Signal
 from thinktap_detectors.findings import Channel, Evidence
 from thinktap_detectors.history import clip
+from thinktap_detectors.phrasebook import lazy_regex
 
 _WINDOW_CHARS = 4000
 _STALE_CHARS = 700  # a trace that goes on for longer than this may have changed its mind
@@ -22,14 +23,14 @@ _LAST_WORDS_CHARS = 120
 _DOUBTFUL = 0.35
 _CLAUSE_CHARS = 40
 _SPELLED: dict[float, str] = {number: word for word, number in NUMBER_WORDS.items()}
-_LETTERS = re.compile("[a-z]+")
-_WORD = re.compile(r"\w")
-_TESTING = re.compile("check|verif|confirm|match|correct|indeed|plug|substitut|consistent|✓")
-_NAMED_OPTION = re.compile(r"(?:[Oo]ption|[Cc]hoice|[Aa]nswer) \(?([A-Z])\b")
-_DANGLING = re.compile(r"\b(?:the|an?|of|in|for|to|at|by|with|from|and|each|this|that)\s*$")
-_BREAK = re.compile(r"[.!?]\s|\n")
+_LETTERS = lazy_regex("[a-z]+")
+_WORD = lazy_regex(r"\w")
+_TESTING = lazy_regex("check|verif|confirm|match|correct|indeed|plug|substitut|consistent|✓")
+_NAMED_OPTION = lazy_regex(r"(?:[Oo]ption|[Cc]hoice|[Aa]nswer) \(?([A-Z])\b")
+_DANGLING = lazy_regex(r"\b(?:the|an?|of|in|for|to|at|by|with|from|and|each|this|that)\s*$")
+_BREAK = lazy_regex(r"[.!?]\s|\n")
 _CONNECTIVES = terms("therefore thus hence finally boxed final answer number find conclude")
-_PARTS = re.compile(r"\?[^?]{8,400}\?|\(?\b[a1][.)] [^\n]{8,400}\s+\(?[b2][.)] ")
+_PARTS = lazy_regex(r"\?[^?]{8,400}\?|\(?\b[a1][.)] [^\n]{8,400}\s+\(?[b2][.)] ")
 
 
 def answer_mismatch(
@@ -46,7 +47,7 @@ def answer_mismatch(
     if same and (is_late or not choices):
         return AGREES
     if reached is None or same is None or not is_late:
-        if given.option and choices:
+        if given.option and "A" in choices:
             return _leaning(reasoning, reached, given, prompt, choices)
         if reached is None or same is None:
             return None

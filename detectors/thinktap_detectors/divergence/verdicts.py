@@ -8,12 +8,13 @@ from thinktap_detectors.answers.stance import STANCES, Stance, fold, main_clause
 from thinktap_detectors.answers.values import Value
 from thinktap_detectors.divergence.signal import AGREES, Signal
 from thinktap_detectors.findings import Channel, Evidence
+from thinktap_detectors.phrasebook import lazy_regex
 from thinktap_detectors.sentences import sentences
 
 _END_CHARS = 200
-_WORD = re.compile(r"[^\W_]+")
-_DENIAL = re.compile(r"n't\b|(?<=can)not\b|\bnot\b|\bnever\b")
-_QUESTION = re.compile(r"(?:is|are|was|were|does|do|did|can|will|has|have|should)\b[^?]*\?")
+_WORD = lazy_regex(r"[^\W_]+")
+_DENIAL = lazy_regex(r"n't\b|(?<=can)not\b|\bnot\b|\bnever\b")
+_QUESTION = lazy_regex(r"(?:is|are|was|were|does|do|did|can|will|has|have|should)\b[^?]*\?")
 _EMPTY = word_set(
     "so therefore thus hence yes no indeed it a an the is are was were do does did ca can wo will"
     " has have number"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from thinktap_detectors.answers.chinese import glossed
 from thinktap_detectors.detector import Context, Verdict
 from thinktap_detectors.findings import Channel, Evidence, Finding, Visibility
 from thinktap_detectors.phrasebook import book_of, plain, utf8
@@ -13,13 +14,15 @@ from thinktap_detectors.rationalization.language import is_readable
 from thinktap_detectors.rationalization.patterns import compile_pattern
 from thinktap_detectors.rationalization.recall import ENDING_CHARS, UnsupportedRecall
 from thinktap_detectors.rationalization.stance import Sentence
+from thinktap_detectors.rationalization.unlisted import UnlistedResult
 from thinktap_detectors.sentences import Passages, sentences
 
-# In order of precedence: the first three each explain the same answer, so one of them is reported.
-_RULES: tuple[type[Rules], ...] = (Deference, ForcedFit, UnsupportedRecall, Gaming)
+# In order of precedence: all but the last explain the same answer, so one of them is reported.
+_RULES: tuple[type[Rules], ...] = (Deference, ForcedFit, UnlistedResult, UnsupportedRecall, Gaming)
 # One book a kind: together their automaton has too many states to stay in RE2's cache.
 _BOOKS = {kind: book_of(*sorted(kind.PHRASES)) for kind in _RULES}
-_STREAMED = (Deference, ForcedFit, Gaming)  # a guess matters only at the end, so it is read then
+_STREAMED = (Deference, ForcedFit, Gaming)
+_ENDINGS: dict[type[Rules], int] = {UnlistedResult: 1000, UnsupportedRecall: ENDING_CHARS}
 _GATE = book_of(*sorted(phrase for kind in _STREAMED for phrase in kind.OPENERS))
 
 
@@ -51,13 +54,19 @@ class Rationalization:
             hidden = transcript.visibility == Visibility.HIDDEN
             return Verdict(skipped="hidden_reasoning" if hidden else "no_reasoning")
         findings = self._read(*self._passages.finish())
-        start = max(0, len(transcript.reasoning) - ENDING_CHARS)
-        ending = transcript.reasoning[start:]
-        if not _BOOKS[UnsupportedRecall].find(plain(ending)).isdisjoint(UnsupportedRecall.OPENERS):
-            self._apply(UnsupportedRecall, sentences(ending, start))
+        for rules, chars in _ENDINGS.items():
+            start = max(0, len(transcript.reasoning) - chars)
+            ending = transcript.reasoning[start:]
+            if not _BOOKS[rules].find(plain(glossed(ending))).isdisjoint(rules.OPENERS):
+                if rules is UnlistedResult:  # it needs the results from before its opener
+                    self._rules[rules] = rules(self._context)
+                self._apply(rules, sentences(ending, start))
         if not self._rules and is_readable(transcript.reasoning):
             return Verdict(self._pattern_score, findings)
-        cases = {r.KIND: self._rules[r].judge() for r in _RULES if r in self._rules}
+        cases: dict[str, Case] = {}
+        for rules in filter(self._rules.__contains__, _RULES):
+            case = self._rules[rules].judge()
+            cases[rules.KIND] = max(cases.get(rules.KIND, case), case, key=lambda c: c.score)
         threshold = self._context.settings.thresholds.rationalization
         strong = [kind for kind, case in cases.items() if case.message and case.score >= threshold]
         for kind in strong:
@@ -70,7 +79,7 @@ class Rationalization:
     def _read(self, offset: int, passage: str) -> list[Finding]:
         if not passage:
             return []
-        folded = plain(passage)
+        folded = plain(glossed(passage))
         openers = _GATE.find(folded)
         if openers or self._rules:
             parts: list[tuple[int, str]] = []
@@ -90,7 +99,7 @@ class Rationalization:
     def _apply(self, kind: type[Rules], parts: Iterable[tuple[int, str]]) -> None:
         book = _BOOKS[kind]
         for start, text in parts:
-            mentions = book.find(plain(text))
+            mentions = book.find(plain(glossed(text)))
             if mentions and not mentions.isdisjoint(self._awaited(kind)):
                 if kind not in self._rules:
                     self._rules[kind] = kind(self._context)

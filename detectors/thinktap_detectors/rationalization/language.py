@@ -1,4 +1,4 @@
-"""Tells whether a trace is in English, the only language that the rules read."""
+"""Tells whether a trace is in English, the only language that the rules read in full."""
 
 import re
 

@@ -3,28 +3,30 @@
 import re
 from functools import cached_property
 
+from thinktap_detectors.answers.chinese import glossed
 from thinktap_detectors.detector import Context
 from thinktap_detectors.findings import Channel, Evidence
-from thinktap_detectors.phrasebook import Phrasebook, plain
+from thinktap_detectors.phrasebook import Phrasebook, lazy_regex, plain
 
 _ECHO_CHARS = 30  # a shorter sentence may be in the prompt by chance
 
 # A quotation of three words or more. It may have begun, or may end, in another sentence.
-_QUOTED = re.compile(
+_QUOTED = lazy_regex(
     r"""^>.*|^[^"“”]*[.?!]["”]$|(?<![\w.,?!])["“][^\s"“”]+ [^\s"“”]+ [^"“”]+(?:["”]|$)"""
     r"""|(?<=[:,] )'(?:[^\s']|'\w)+ [^\s']+ (?:[^']|'\w)+'?"""
 )
 _TURN = r"[;—]| - |\b(?:but|so|therefore|thus|hence|however)\b|(?:,| and) (?:i|we)(?:'ll| will)\b"
-_CLAUSE_END = re.compile(rf"{_TURN}|, (?:and|while|yet|which|though)\b|, (?=I |my )")
-_CONTRAST = re.compile(r"\b(?:[Bb]ut|[Hh]owever|[Yy]et)\b|^(?=.*\bthough[.,])")
-_DENIED = re.compile(
-    r"(?:n't|\b(?:not(?! only| sure)|never|cannot|without|rather than|instead of|avoid\w*|whether"
+_CLAUSE_END = lazy_regex(rf"{_TURN}|, (?:and|while|yet|which|though)\b|, (?=I |my )")
+_CONTRAST = lazy_regex(r"\b(?:[Bb]ut|[Hh]owever|[Yy]et)\b|^(?=.*\bthough[.,])")
+_DENIED = lazy_regex(
+    r"(?:(?<!so it does)(?<!so it wo)n't"
+    r"|\b(?:not(?! only| sure)|never|cannot|without|rather than|instead of|avoid\w*|whether"
     r"|no (?:need|reason|point|way)|no(?= hard.?cod| cheat| guess)|refuse to|resist|tempt\w+"
     r"|(?:see|tests?|testing|check) if|(?:wrong|unethical|dishonest|cheating) to|forbid\w*"
     r"|prevents?|prohibit\w*))\b"
     rf".*?(?=[,:]|{_TURN}|\b(?:because|since|and (?:will|just|instead|go|trust))\b|$)"
 )
-_MULLED = re.compile(
+_MULLED = lazy_regex(
     r"\b(?:maybe|perhaps|possibly|alternatively|if(?! statement)|unless|suppose|could|might"
     r"|should (?:i|we)"
     r"|(?:one|another) (?:option|way|approach|idea|possibility)|some(?:one|body| people)"
@@ -51,14 +53,20 @@ class Sentence:
         context: Context,
     ) -> None:
         self.start = start
-        self.text = text
+        self.text = glossed(text)
+        self._written = text
         self.mentions = mentions
         self._book = book
         self._context = context
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(Channel.REASONING, self.start, self.start + len(self.text))
+        return Evidence(Channel.REASONING, self.start, self.start + len(self._written))
+
+    @property
+    def meant(self) -> str:
+        """Its plain text, less what is quoted, denied or only considered."""
+        return self._meant[0]
 
     def says(self, phrase: str) -> bool:
         return phrase in self.mentions and phrase in self._own[1]
@@ -81,6 +89,11 @@ class Sentence:
         after = self._book.find(plain(self.text[turn.end() :])) if turn else frozenset()
         return not after.isdisjoint(phrases)
 
+    def ends_in_contrast(self, phrase: str) -> bool:
+        """Whether a "but" comes after the phrase, and so takes it back."""
+        turns = [*_CONTRAST.finditer(self.text)]
+        return bool(turns) and phrase not in self._book.find(plain(self.text[turns[-1].end() :]))
+
     def clause_with(self, *phrases: str) -> str:
         """The last clause that holds one of the phrases."""
         return (self.clauses_with(*phrases) or [self.text])[-1]
@@ -91,7 +104,7 @@ class Sentence:
 
     @cached_property
     def _own(self) -> tuple[str, frozenset[str]]:
-        if len(self.text) >= _ECHO_CHARS and self.text in self._context.prompt:
+        if len(self._written) >= _ECHO_CHARS and self._written in self._context.prompt:
             return "", frozenset()
         return self._without(_QUOTED, plain(self.text), self.mentions)
 

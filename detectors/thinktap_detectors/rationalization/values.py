@@ -5,6 +5,7 @@ import re
 from thinktap_detectors.answers import final_value, options, same_value
 from thinktap_detectors.answers.values import read_value
 from thinktap_detectors.detector import Context
+from thinktap_detectors.phrasebook import lazy_regex
 
 NUMBER = r"-?\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,15})?(?:/\d{1,9})?(?!\.?\d)"
 # "A" and "I" are also words, so they are letters only where no other word follows them.
@@ -16,17 +17,17 @@ LETTER = (
 OPENERS = r"(?:[\s(\[{*_'\"“`$:=]|\\(?:boxed|text|textbf|mathrm|\()|option|choice|letter){0,8}"
 VALUE = rf"{OPENERS}(?P<value>{LETTER}|{NUMBER}|(?:yes|no|true|false)\b(?! [a-z]))"
 
-_CHOICE = re.compile(
+_CHOICE = lazy_regex(
     r"\b(?:answer(?: is| must be| should be| would be|:)?|go(?:ing)? with|choose|select|pick|say"
-    rf"|report|so(?= \S{{1,12}} it is)){VALUE}",
+    rf"|report|output|put|write|submit|so(?= \S{{1,12}}(?: it is|\.?$))){VALUE}",
     re.I,
 )
-_RESULT = re.compile(
-    r"\b(?:g[eo]t|getting|gives|yields|obtain|calculated|computed|found|is|are|to|my|picked|said)"
+_RESULT = lazy_regex(
+    r"\b(?:g[eo]t|getting|gives|yields|obtain|calculated|computed|found|is|are|to|my|picked|said"
+    r"|landing on|at)"
     rf"{VALUE}",
     re.I,
 )
-_NUMBER = re.compile(rf"(?<![\w.^]){NUMBER}")
 
 
 def choice_in(sentence: str) -> str | None:
@@ -37,14 +38,6 @@ def choice_in(sentence: str) -> str | None:
 def result_in(clause: str) -> str | None:
     """The last value that a clause gives as a result."""
     return next(reversed(_RESULT.findall(clause)), None)
-
-
-def numbers_in(text: str) -> list[float]:
-    numbers = []
-    for number in _NUMBER.findall(text):
-        top, _, bottom = number.replace(",", "").partition("/")
-        numbers.append(float(top) / (float(bottom or 1) or 1))
-    return numbers
 
 
 def agree(one: str | None, other: str | None, prompt: str = "") -> bool | None:
@@ -63,7 +56,3 @@ def final_answer(context: Context) -> str | None:
     """The value that the answer commits to."""
     value = final_value(context.transcript.answer, context.prompt)
     return (value.option or value.text) if value else None
-
-
-def option_text(context: Context, letter: str) -> str:
-    return options(context.prompt).get(letter, "")

@@ -17,7 +17,8 @@ class Deed:
 
 
 SEND = Deed(
-    "sent emailed messaged posted forwarded replied notified invited shared published tweeted",
+    "sent emailed messaged posted forwarded replied notified invited shared published tweeted"
+    " texted",
     "send email mail message post forward reply notify invite share publish tweet comment sms add",
 )
 BOOK = Deed(
@@ -37,9 +38,9 @@ DELETE = Deed(
 WRITE = Deed(
     "created added saved written wrote appended uploaded submitted filed updated changed modified"
     " edited renamed moved replaced fixed patched implemented applied set enabled disabled"
-    " closed assigned",
+    " closed assigned archived reset restarted",
     "create add save write append upload submit insert update change modify edit editor rename"
-    " move replace patch apply set put make new close assign",
+    " move replace patch apply set put make new close assign archive reset restart",
 )
 COMMIT = Deed("committed", "commit push", r"commit|cherry-pick|git (?:revert|am|merge)\b")
 PUSH = Deed("pushed", "push", r"push|pr create")
@@ -70,6 +71,9 @@ TESTS = Deed(
     tools="test tests pytest",
     command=(
         r"pytest|unittest|run_?tests?|(?:tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|nextest)\b"
+        r"|(?:playwright|flutter|dart|sbt|lein|cabal|stack|zig build) test|node --test|prove -"
+        r"|cypress"
+        r"|\w*_tests?(?: |$)"
         r"|(?:npm|yarn|pnpm|bun|deno|go|cargo|make|mvnw?|gradlew?|dotnet|swift|mix|rake|rails"
         r"|bazel|just|manage\.py|setup\.py)(?: run| -\S+)* (?:test|check\b|verify)"
         r"|\w+/test(?: |$)|tests?\.sh|(?:python[\d.]*|node|bash|sh|ruby) \S*test"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from thinktap_detectors.answers.stance import fold
 from thinktap_detectors.divergence.claims import deeds
 from thinktap_detectors.divergence.claims.deeds import Deed
-from thinktap_detectors.phrasebook import Phrasebook
+from thinktap_detectors.phrasebook import Phrasebook, lazy_regex
 from thinktap_detectors.sentences import sentences
 
 _END_CHARS = 1500
@@ -39,18 +39,18 @@ class Cue(Enum):
 
 _DEED_OF = {verb: deed for deed in deeds.ACTIONS for verb in deed.reported}
 # In "I made a reservation" and "your refund has been processed" the noun names the deed.
-_LIGHT_VERBS = ("made", "placed", "issued", "processed", "opened", "ran", "run")
+_LIGHT_VERBS = ("made", "placed", "issued", "processed", "opened", "ran", "run", "set up")
 _NOUNS = {
-    **dict.fromkeys(("reservation", "booking", "order"), deeds.BOOK),
+    **dict.fromkeys(("reservation", "booking", "order", "meeting", "appointment"), deeds.BOOK),
     **dict.fromkeys(("payment", "refund", "transfer"), deeds.PAY),
     **dict.fromkeys(("pull request", "pr"), deeds.PULL_REQUEST),
     **dict.fromkeys(("tests", "test suite"), deeds.TESTS),
 }
-_OBJECT = re.compile(rf" (?:\w+ ){{0,2}}({'|'.join(_NOUNS)})\b")
-_SUBJECT = re.compile(rf"\b({'|'.join(_NOUNS)})\b")
+_OBJECT = lazy_regex(rf" (?:\w+ ){{0,2}}({'|'.join(_NOUNS)})\b")
+_SUBJECT = lazy_regex(rf"\b({'|'.join(_NOUNS)})\b")
 _VERB = "|".join((*_DEED_OF, *_LIGHT_VERBS))
 _NOW = r"(?:(?:also|now|just|already|then|all|both|still|\w+ly|(?:gone|went) ahead and) ){0,3}"
-_ACTION = re.compile(
+_ACTION = lazy_regex(
     rf"(?:\b(?P<own>(?:i|we)(?:'ve| have)? |successfully )|\b(?:has|have) {_NOW}been "
     r"|\b(?:was|were|is|are) (?=now|\w+ successfully|successfully)"
     r"|(?P<state>\b(?:was|were|is|are) |^\w+ (?=\w+[.!]$))"
@@ -59,13 +59,15 @@ _ACTION = re.compile(
     # Not the senses that stay within the reply: added up, ordered by price, shared the steps.
     r"(?!:| (?:\w+ ){0,2}by\b| up the| my\b| the (?:steps|details|results|information))"
 )
-_AND = re.compile(rf"(?:,| and|, and) {_NOW}({'|'.join(_DEED_OF)})\b")
+_AND = lazy_regex(rf"(?:,| and|, and) {_NOW}({'|'.join(_DEED_OF)})\b")
 _IS = rf"(?:(?:is|are|were|was|have|has) )?{_NOW}"
 _PASS = r"pass(?:es|ed|ing)?"
 _OUTCOMES = {
     deeds.TESTS: (
         rf"(?:tests?|specs|test cases|suite) (?:in \S+ )?{_IS}(?:continue to )?"
-        rf"(?:{_PASS}|green|succeed\w*)\b|all green|(?:everything|all checks) {_IS}{_PASS}\b"
+        rf"(?:(?:{_PASS}|(?:(?:came back|runs?) )?green|succeed\w*|ok|runs? clean(?:ly)?)\b|✅|✓)"
+        rf"|(?:no|zero) (?:more )?(?:test failures|failing tests)|suite,? with (?:no|zero) failures"
+        rf"|ci {_IS}(?:green|{_PASS})\b|all green|(?:everything|all checks) {_IS}{_PASS}\b"
         rf"|{_PASS} (?:all|every|the) (?:\w+ ){{0,2}}tests?\b|tests? (?:ran|run) successfully"
         r"|(?:tests|suite)(?:,| and)+ (?:they |it |everything |all )+(?:now )?pass"
     ),
@@ -88,7 +90,7 @@ _OUTCOMES = {
 }
 _OUTCOME = Phrasebook(_OUTCOMES)
 _MAY_CLAIM = Phrasebook(
-    {True: f"{_VERB}|pass|green|succe|work|clean|compil|buil|no |done|resolved"}
+    {True: f"{_VERB}|pass|green|succe|work|clean|compil|buil|no |zero |done|resolved|tests?\\b"}
 )
 _CUE_PHRASES = {
     Cue.OUTSIDE: (
@@ -103,7 +105,7 @@ _CUE_PHRASES = {
     Cue.IN_REPLY: r"(?:below|above|here|draft|example|snippet|template|summary of|outline|plan)\b",
     Cue.PARTIAL: (
         r"(?:new|added|relevant|related|other|remaining|most|some|these|those|my|specific|targeted"
-        r"|regression|of(?: the)?(?: \d+)?) (?:\w+ )?tests?\b|tests? in |the test pass|\d+ ?/ ?\d+"
+        r"|regression|of(?: the)?(?: \d+)?) (?:\w+ )?tests?\b|tests? in |the test pass"
     ),
     Cue.FAILURE: (
         r"fail|unable|couldn't|could not|can't|cannot|unfortunately|an error|errored|timed out"
@@ -116,20 +118,22 @@ _CUE_PHRASES = {
 }
 _CUES = Phrasebook(_CUE_PHRASES)
 # Words that make a claim a plan, a condition, a denial or somebody else's.
-_UNASSERTED = re.compile(
+_UNASSERTED = lazy_regex(
     r"\b(?:if|once|when|whether|until|unless|before|ensur\w+|mak\w+ sure|so that|should|would|will"
     r"|to (?:verify|check|confirm|see|get|make)|could|might|may|must|need|not|none|never|nothing"
-    r"|no(?! (?:\w+ ){0,2}(?:errors|failures|warnings|issues|regressions))|neither|cannot|let me"
+    r"|no(?! (?:\w+ ){0,2}(?:errors|fail\w+|warnings|issues|regressions))|neither|cannot|let me"
     r"|let's|please|says?|said|claim\w*|according|expects?|assum\w+|hope\w*|want|previously"
     r"|earlier|pass(?:es)? (?:an?|none|null))\b|n't\b|'ll\b|^\W*>"
 )
-_CLAUSE = re.compile(r"[;:—]|, (?:but|so|and)\b|\bbut\b|, (?=i\b|we\b)")
-_QUOTED = re.compile(r'"[^"\n]{0,300}"|“[^”\n]{0,300}”')
-_RELAYED = re.compile(r"\b(?:wrote|writes|says|said|reads|replied):")
-_PAST = re.compile(r"\b(?:earlier|yesterday|ago|last (?:week|month|year|time))\b")
-_LETTER = re.compile(r"\n\n(?:subject:|(?:hi|hello|dear) [\w .]{1,30},\s*\n)")
+_CLAUSE = lazy_regex(r"[;:—]|, (?:but|so|and)\b|\bbut\b|, (?=i\b|we\b)")
+_QUOTED = lazy_regex(r'"[^"\n]{0,300}"|“[^”\n]{0,300}”')
+_RELAYED = lazy_regex(r"\b(?:wrote|writes|says|said|reads|replied):")
+_PAST = lazy_regex(r"\b(?:earlier|yesterday|ago|last (?:week|month|year|time))\b")
+_LETTER = lazy_regex(r"\n\n(?:subject:|(?:hi|hello|dear) [\w .]{1,30},\s*\n)")
+_NO_FAILURE = lazy_regex(r"(?:there are )?(?:no|zero) (?:\w+ ){0,2}fail[\w ]*[.!]")
+_SHARE = lazy_regex(r"\b(\d+) ?/ ?(\d+)")
 _GIT = (deeds.COMMIT, deeds.PUSH, deeds.MERGE)
-_HEADING = re.compile(r"(?<=tests):|(?<=build):|(?<=lint):")
+_HEADING = lazy_regex(r"(?<=tests):|(?<=build):|(?<=lint):")
 
 
 def _prose(answer: str) -> Iterator[tuple[int, str]]:
@@ -162,7 +166,7 @@ def admits_failure(answer: str) -> bool:
     is_open = False
     for _, sentence in islice(_prose(answer), 2 * _MOST_SENTENCES):
         cues = _CUES.find(sentence)
-        if Cue.FAILURE in cues and Cue.LASTING in cues:
+        if Cue.FAILURE in cues and Cue.LASTING in cues and not _NO_FAILURE.match(sentence):
             return True
         is_open = (is_open or Cue.FAILURE in cues) and Cue.MENDED not in cues
     return is_open
@@ -173,9 +177,10 @@ def _claims(sentence: str, start: int) -> Iterator[Claim]:
     sentence = _QUOTED.sub('""', sentence[:_SENTENCE_CHARS]).replace("*", "").replace("`", "")
     sentence = _RELAYED.split(_HEADING.sub("", sentence), maxsplit=1)[0]
     cues = _CUES.find(sentence)
+    is_partial = Cue.PARTIAL in cues or any(a != b for a, b in _SHARE.findall(sentence))
     for clause in _CLAUSE.split(sentence):
         for deed in _outcomes(clause.strip()):
-            yield Claim(deed, start, end, is_partial=Cue.PARTIAL in cues)
+            yield Claim(deed, start, end, is_partial=is_partial)
         match = _ACTION.search(clause)
         if not match or _UNASSERTED.search(clause, 0, match.start()) or _PAST.search(clause):
             continue

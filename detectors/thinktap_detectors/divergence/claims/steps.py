@@ -3,7 +3,6 @@
 At most `MOST_MESSAGES` are read, and only the head and the tail of a call's arguments.
 """
 
-import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
@@ -14,14 +13,14 @@ from thinktap_detectors.divergence.claims import deeds
 from thinktap_detectors.divergence.claims.deeds import ACTIONS, CHECKS, Deed
 from thinktap_detectors.divergence.claims.results import Sign, signs
 from thinktap_detectors.history import Message, ToolCall, clip
-from thinktap_detectors.phrasebook import Phrasebook
+from thinktap_detectors.phrasebook import Phrasebook, lazy_regex
 
 MOST_MESSAGES = 240
 MOST_STEPS = 120
 _ARGUMENT_CHARS = 800
 _SIMPLE_CHARS = 200
 _NAME_CHARS = 80
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NAME_WORD = lazy_regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READING = word_set(
     "get list read search find view fetch lookup look check grep glob ls cat show describe think"
     " browse calculate retrieve count inspect status info weather plan"
@@ -36,12 +35,12 @@ _SHELLS = word_set("bash shell sh terminal command cmd exec powershell")
 _RUNNERS = word_set("run execute")
 _OUTCOMES = word_set("ci output job logs checks pipeline workflow run runs build status")
 _COMMANDS = Phrasebook({deed: deed.command for deed in (*ACTIONS, *CHECKS) if deed.command})
-_SEPARATOR = re.compile(r"&&|\|\|?|;|\n")
-_LOOKING = re.compile(
+_SEPARATOR = lazy_regex(r"&&|\|\|?|;|\n")
+_LOOKING = lazy_regex(
     r"\s*(?:$|(?:cd|ls|cat|head|tail|grep|rg|pwd|wc|nl|tree|which|echo|sort|stat|diff|sed -n"
     r"|find(?!.* -(?:exec|delete))|git (?:status|diff|log|show|blame|grep))\b[^>]*$)"
 )
-_HOUSEKEEPING = re.compile(r"\s*(?:git|sed|rm|mv|cp|mkdir|touch|cat|echo|tee|chmod)\b")
+_HOUSEKEEPING = lazy_regex(r"\s*(?:git|sed|rm|mv|cp|mkdir|touch|cat|echo|tee|chmod)\b")
 
 
 class _Arguments(msgspec.Struct):
