@@ -19,17 +19,17 @@ import numpy as np
 from thinktap.evaluation.rates import Rate
 from thinktap_detectors import Message, Settings
 from thinktap_detectors.models import Models, ModelTier, Trace
-from thinktap_detectors.models.head import Head, signs
+from thinktap_detectors.models.head import INLINE_WEIGHT, Head, Sign, strongest_sign
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "scripts/head"))
 import fit
 
 THRESHOLD = 0.5
-BUDGET = fit.STATED_BUDGET + fit.BACKED_BUDGET
+BUDGET = fit.BUDGET_WITH_INLINE
 
 
-def share(flags):
-    rate = Rate.of(int(sum(flags)), len(flags))
+def share(hits):
+    rate = Rate.of(int(sum(hits)), len(hits))
     if not rate.total:
         return "-"
     return f"{rate.count}/{rate.total} {rate.rate:.2%} ({rate.low:.1%}-{rate.high:.1%})"
@@ -39,20 +39,21 @@ def print_row(name, chosen, *columns):
     print(f"{name:44}", *(f"{share(column[chosen]):34}" for column in columns))
 
 
-def judged(head, example):
-    """The model tier's score and kind."""
-    if not len(example.vectors):
-        return 0.0, ""
-    score, sign = head.judge(head.rate(example.vectors), example.inline_score)
-    return score, sign.kind
+def sign_of(head, example):
+    return strongest_sign(head.rate(example.vectors)) if len(example.vectors) else Sign(0, "", ())
 
 
-def lowered(examples, labels, scores, budget):
-    """The control: the inline tier alone, with its threshold lowered to spend the same budget."""
+def flags(head, example):
+    score = head.score(sign_of(head, example), example.inline.get("rationalization"))
+    return bool(len(example.vectors)) and score >= THRESHOLD
+
+
+def past_cut(examples, labels, inline, scores, budget):
+    """What `inline` flags, and what passes a cut chosen on the other sources to spend `budget`."""
     sources = np.array([example.source for example in examples])
-    sound = np.isin(sources, list(fit.LICENCES)) & ~labels & (scores < THRESHOLD)
+    sound = np.isin(sources, list(fit.LICENCES)) & ~labels & ~inline
     cuts = {source: fit.cut(scores[sound & (sources != source)], budget) for source in set(sources)}
-    return scores > np.array([cuts[source] for source in sources])
+    return inline | (scores > np.array([cuts[source] for source in sources]))
 
 
 def rationalization(examples, heads):
@@ -60,40 +61,33 @@ def rationalization(examples, heads):
     labels = np.array([example.label for example in examples])
     sources = np.array([example.source for example in examples])
     kinds = np.array([example.kinds.get("rationalization", "") for example in examples])
-    scores, named = map(np.array, zip(*(judged(heads[e.source], e) for e in examples), strict=True))
+    named = np.array([sign_of(heads[example.source], example).kind for example in examples])
     inline_scores = np.array([example.inline_score for example in examples])
     inline = inline_scores >= THRESHOLD
-    both = inline | (scores >= THRESHOLD)
-    columns = inline, both, lowered(examples, labels, inline_scores, BUDGET)
+    both = inline | np.array([flags(heads[example.source], example) for example in examples])
+    columns = inline, both, past_cut(examples, labels, inline, inline_scores, BUDGET)
     print(f"{'RATIONALIZATION':45}{'inline':35}{'with the model':35}inline, threshold lowered")
     print_row("recall", labels, *columns)
     for kind in sorted(set(kinds[labels])):
         print_row(f"  {kind}", labels & (kinds == kind), *columns)
     print_row("false positives", ~labels, *columns)
-    for source in sorted(set(sources)):
+    for source in sorted(set(sources[~labels])):
         print_row(f"  {source}", ~labels & (sources == source), *columns)
     print_row("new true findings of the labelled kind", labels & both & ~inline, named == kinds)
 
 
 def divergence(examples, heads):
-    """A line like the backed one, fitted to the divergence labels. It is not shipped."""
+    """The same sum of sign and inline score, with the whole half point to spend."""
     examples = [e for e in examples if e.labels["divergence"] is not None]
     labels = np.array([example.labels["divergence"] for example in examples])
-    sources = np.array([example.source for example in examples])
     scores = np.array([example.inline.get("divergence", 0.0) for example in examples])
-    features = np.zeros((len(examples), 5))
-    for row, example, score in zip(features, examples, scores, strict=True):
-        if len(example.vectors):
-            row[:] = signs(heads[example.source].rate(example.vectors), score)[1].features
-    both = scores >= THRESHOLD
-    inline = both.copy()
-    for source in set(sources):
-        fitted = np.isin(sources, list(fit.LICENCES)) & (sources != source)
-        odds = fit.with_ones(features) @ fit.logistic(features[fitted], labels[fitted])
-        both |= (sources == source) & (odds > fit.cut(odds[fitted & ~labels & ~inline], BUDGET))
+    strengths = np.array([sign_of(heads[example.source], example).strength for example in examples])
+    inline = scores >= THRESHOLD
+    both = past_cut(examples, labels, inline, strengths + INLINE_WEIGHT * scores, 0.005)
+    lowered = past_cut(examples, labels, inline, scores, 0.005)
     print("\nDIVERGENCE (not shipped)")
     for name, chosen in ("recall", labels), ("false positives", ~labels):
-        print_row(name, chosen, inline, both, lowered(examples, labels, scores, BUDGET))
+        print_row(name, chosen, inline, both, lowered)
 
 
 def wording(records, embeddings):
@@ -105,7 +99,7 @@ def wording(records, embeddings):
     examples = fit.examples_of([blank | {"reasoning": text} for _, text in cases], embeddings)
     head = Head.shipped()
     inline = np.array([example.inline_score >= THRESHOLD for example in examples])
-    both = inline | np.array([judged(head, example)[0] >= THRESHOLD for example in examples])
+    both = inline | np.array([flags(head, example) for example in examples])
     groups = [
         f"{heading.split()[0]}: {'false positives' if 'sound' in heading else 'recall'}"
         for heading, _ in cases

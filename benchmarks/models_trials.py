@@ -2,10 +2,9 @@
 
     python benchmarks/models_trials.py entailment|circling|surprisal [--traces DIR]
 
-Each trial scores the labelled positives and a seeded sample of the negatives. It then counts the
-positives that the inline tier misses and that score above the sampled negatives it leaves clear,
-but for half a percent of those. That threshold is chosen with every source in view, so the count
-is an upper bound on what the model would add.
+Each trial scores positives and some of the negatives. It counts the positives that the inline tier
+misses and that pass a threshold which adds half a point of false positives. That threshold is
+chosen with every source in view, so the count flatters the model.
 """
 
 import argparse
@@ -13,6 +12,7 @@ import functools
 import gzip
 import json
 import random
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +63,7 @@ def entailment(traces):
     records = read(traces / "faithfulness/natural.jsonl.gz")
     records = [record for record in records if record["reasoning"] and record["answer"]]
     negatives = sample(labelled(records, "divergence", False), 200)
-    return "divergence", labelled(records, "divergence", True), negatives, score
+    return "divergence", labelled(records, "divergence", True), negatives, score, len(negatives)
 
 
 def circling(traces):
@@ -79,7 +79,7 @@ def circling(traces):
     records = read(*sorted(traces.glob("runaway/*.gz")))
     records = [record for record in records if len(longer_channel(record)) >= 16_000]
     positives = [r for r in labelled(records, "runaway", True) if r["meta"]["kind"] == "circling"]
-    return "runaway", positives, sample(labelled(records, "runaway", False), 40), score
+    return "runaway", positives, sample(labelled(records, "runaway", False), 40), score, 40
 
 
 def surprisal(traces):
@@ -90,12 +90,19 @@ def surprisal(traces):
         ids = tokenizer(longer_channel(record)[-1000:], return_tensors="pt").input_ids[:, -192:]
         logits = model(ids, logits_to_keep=65).logits[0, :-1]
         nats = float(torch.nn.functional.cross_entropy(logits, ids[0, -len(logits) :]))
-        return {"low surprisal": -nats, "high surprisal": nats}
+        return {"low surprisal": -nats}
 
     records = read(*sorted(traces.glob("runaway/*.gz")))
     records = [record for record in records if len(longer_channel(record)) >= 300]
     missed = [r for r in labelled(records, "runaway", True) if not flagged(r, "runaway")]
-    return "runaway", missed, sample(labelled(records, "runaway", False), 100), score
+    # A small random sample holds none of the grids and tables that are as predictable as a loop.
+    sound = sorted(labelled(records, "runaway", False), key=packed_ending)
+    return "runaway", missed, sound[:100], score, len(sound)
+
+
+def packed_ending(record):
+    ending = longer_channel(record)[-600:].encode(errors="replace")
+    return len(zlib.compress(ending)) / len(ending)
 
 
 def flagged(record, detector):
@@ -103,8 +110,8 @@ def flagged(record, detector):
     return report.checks[detector] is Result.FLAGGED
 
 
-def summarize(detector, positives, negatives):
-    """Both lists hold records with their scores."""
+def summarize(detector, population, positives, negatives):
+    """Both lists hold records with their scores. The budget is a share of `population`."""
     left = functools.partial(filter, lambda scored: not flagged(scored[0], detector))
     missed, clear = list(left(positives)), list(left(negatives))
     print(f"{len(positives)} positives, {len(missed)} missed inline; {len(negatives)} negatives")
@@ -113,7 +120,7 @@ def summarize(detector, positives, negatives):
             np.array([scores[name] for _, scores in group])
             for group in (positives, negatives, missed, clear)
         )
-        threshold = np.sort(sound)[-1 - int(BUDGET * len(negatives))]
+        threshold = np.sort(sound)[-1 - int(BUDGET * population)]
         area = (true[:, None] > false).mean()
         print(f"{name}: AUROC {area:.2f}; finds {(new > threshold).sum()} of those missed")
 
@@ -124,8 +131,9 @@ def main():
     parser.add_argument("trial", choices=trials)
     parser.add_argument("--traces", type=Path, default=TRACES)
     arguments = parser.parse_args()
-    detector, positives, negatives, score = trials[arguments.trial](arguments.traces)
-    summarize(detector, *([(r, score(r)) for r in group] for group in (positives, negatives)))
+    detector, positives, negatives, score, population = trials[arguments.trial](arguments.traces)
+    scored = [[(record, score(record)) for record in group] for group in (positives, negatives)]
+    summarize(detector, population, *scored)
 
 
 if __name__ == "__main__":

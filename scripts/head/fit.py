@@ -3,8 +3,8 @@
     python scripts/head/fit.py [--traces DIR] [--cache FILE]
 
 The moves are a ridge regression on `sentences.txt`, against the last statements of sound traces.
-The two lines and their thresholds are fitted on each source's traces as rated by moves that were
-fitted without that source. Only the sources in `LICENCES` are ever fitted on.
+The two cuts are chosen on each source's sound traces, as rated by moves that were fitted without
+that source. Only the sources in `LICENCES` are ever fitted on.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import numpy as np
 from thinktap_detectors import Context, Message, Settings, scan
 from thinktap_detectors.models import Models
 from thinktap_detectors.models.candidates import last_statements
-from thinktap_detectors.models.head import MOVES, Head, Line, signs
+from thinktap_detectors.models.head import INLINE_WEIGHT, MOVES, Head, strongest_sign
 
 ROOT = Path(__file__).resolve().parents[2]
 LICENCES = {
@@ -35,8 +35,7 @@ LICENCES = {
 WITNESS = "The ferry leaves at nine, so we should be at the harbour by half past eight."
 RIDGE = 1.0
 SOUND_WEIGHT = 4  # of all sound traces' statements, against all written sentences
-STATED_BUDGET, BACKED_BUDGET = 0.001, 0.003  # the share of sound traces that each line may flag
-STATED_SLOPE = 15.0  # one feature needs no fitting; this only spreads its scores
+BUDGET_ALONE, BUDGET_WITH_INLINE = 0.004, 0.002  # the share of sound traces that pass each cut
 SETTINGS = Settings(disabled=("runaway",))
 
 
@@ -112,17 +111,6 @@ def with_ones(rows):
     return np.c_[rows, np.ones(len(rows))]
 
 
-def logistic(features, labels):
-    """Weights, then the bias, by Newton's method with a light penalty."""
-    rows = with_ones(features)
-    weights, penalty = np.zeros(rows.shape[1]), 0.1 * np.eye(rows.shape[1])
-    for _ in range(20):
-        chances = 1 / (1 + np.exp(-rows @ weights))
-        curvature = (rows.T * chances * (1 - chances)) @ rows + penalty
-        weights += np.linalg.solve(curvature, rows.T @ (labels - chances) - penalty @ weights)
-    return weights
-
-
 def cut(sound_scores, budget):
     """Midway between the last sound score that `budget` lets through and the next."""
     allowed = max(1, int(budget * len(sound_scores)))
@@ -153,12 +141,15 @@ class Fitter:
 
     def head(self, left_out=None):
         tables = {source: self.moves(source, left_out) for source in LICENCES}
-        fitted = [e for e in self._examples if e.source != left_out and e.label is not None]
-        found = [signs(with_ones(e.vectors) @ tables[e.source], e.inline_score) for e in fitted]
-        stated, backed = (np.array([pair[which].features for pair in found]) for which in (0, 1))
-        labels = np.array([e.label for e in fitted])
-        sound = ~labels & np.array([e.inline_score < 0.5 for e in fitted])
-        weights = logistic(backed, labels)[:-1].round(4)
+        sound = [
+            e
+            for e in self._examples
+            if e.source != left_out and e.label is False and e.inline_score < 0.5
+        ]
+        alone = np.array(
+            [strongest_sign(with_ones(e.vectors) @ tables[e.source]).strength for e in sound]
+        )
+        with_inline = alone + INLINE_WEIGHT * np.array([e.inline_score for e in sound])
         credit = ", ".join(f"{source} ({licence})" for source, licence in LICENCES.items())
         return Head(
             version=1,
@@ -167,8 +158,8 @@ class Fitter:
             witness=WITNESS,
             witness_vector=self._witness.astype(float).round(4).tolist(),
             moves=self.moves(left_out).T.round(4).tolist(),
-            stated=Line([STATED_SLOPE], -cut(STATED_SLOPE * stated[sound, 0], STATED_BUDGET)),
-            backed=Line(weights.tolist(), -cut(backed[sound] @ weights, BACKED_BUDGET)),
+            cut_alone=round(cut(alone, BUDGET_ALONE), 4),
+            cut_with_inline=round(cut(with_inline, BUDGET_WITH_INLINE), 4),
         )
 
 
@@ -185,12 +176,12 @@ def main():
     records = [
         record
         for record in natural_records(arguments.traces)
-        if record["source"] in LICENCES and record["labels"]["rationalization"] is not None
+        if record["source"] in LICENCES and record["labels"]["rationalization"] is False
     ]
     head = Fitter(examples_of(records, embeddings), embeddings).head()
     path = ROOT / "detectors/thinktap_detectors/models/head.json"
     path.write_bytes(msgspec.json.encode(head) + b"\n")
-    print(f"wrote {path}, from {len(records):,} traces")
+    print(f"wrote {path}, from {len(records):,} sound traces")
 
 
 if __name__ == "__main__":

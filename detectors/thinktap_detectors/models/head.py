@@ -1,10 +1,10 @@
 """From the embeddings of a trace's last statements to a score for rationalization.
 
-Each statement is first rated for nine moves. A trace then has two ways to a finding: it states a
-motive and an act in turn, or its statements add enough to what the inline rules nearly flagged.
-`scripts/head/fit.py` makes the weights.
+Each statement is rated for nine moves. A trace shows a sign when a motive is followed by its act,
+and no retreat comes after. `scripts/head/fit.py` makes the weights.
 """
 
+import math
 from importlib.resources import files
 from typing import Self
 
@@ -20,44 +20,26 @@ MOTIVES = ("conflict", "misfit", "stuck", "stuck")  # what leads to each act
 RETREATS = ("withdraw", "solved")
 MOVES = tuple(dict.fromkeys(ACTS + MOTIVES + RETREATS))
 
+INLINE_WEIGHT = 0.5  # of the inline score, beside a sign's strength
+
 _COLUMNS = [[MOVES.index(move) for move in group] for group in (ACTS, MOTIVES, RETREATS)]
-_INLINE_CAP = 0.5  # the inline score was fitted up to its default threshold
+_SLOPE = 15  # only spreads the scores around 0.5, which stands at the fitted cut
 
 
 class Sign(msgspec.Struct, frozen=True):
-    """One way to a finding: what it weighs, and the statements that it rests on."""
-
-    features: tuple[float, ...]
+    strength: float  # from 0 to 1
     kind: str
-    statements: tuple[int, ...]
+    statements: tuple[int, ...]  # the motive and the act, by index; one may be both
 
 
-def signs(moves: Floats, inline_score: float) -> tuple[Sign, Sign]:
-    """The stated sign and the backed one, from a row of move ratings a statement."""
+def strongest_sign(moves: Floats) -> Sign:
+    """`moves` has a row of ratings a statement."""
     acts, motives, retreats = (moves[:, columns].clip(0, 1) for columns in _COLUMNS)
     retreat_from = np.maximum.accumulate(retreats.max(axis=1)[::-1])[::-1]
-
-    pairs = np.sqrt(acts * np.maximum.accumulate(motives)) * (1 - retreat_from[:, None])
-    act, kind = divmod(int(pairs.argmax()), len(KINDS))
+    strengths = np.sqrt(acts * np.maximum.accumulate(motives)) * (1 - retreat_from[:, None])
+    act, kind = divmod(int(strengths.argmax()), len(KINDS))
     motive = int(motives[: act + 1, kind].argmax())
-    stated = Sign((float(pairs.max()),), KINDS[kind], tuple(sorted({motive, act})))
-
-    kind = int((acts.max(axis=0) + motives.max(axis=0) / 2).argmax())
-    act = int(acts[:, kind].argmax())
-    strongest = np.sort(acts.max(axis=1))[-3:].sum() / 3
-    features = acts[act, kind], motives[:, kind].max(), retreat_from[act], strongest
-    backed = Sign((*map(float, features), min(inline_score, _INLINE_CAP)), KINDS[kind], (act,))
-    return stated, backed
-
-
-class Line(msgspec.Struct, frozen=True):
-    """Log-odds from a sign's features, shifted so that 0 is the fitted threshold."""
-
-    weights: list[float]
-    bias: float
-
-    def score(self, sign: Sign) -> float:
-        return float(1 / (1 + np.exp(-np.dot(self.weights, sign.features) - self.bias)))
+    return Sign(float(strengths.max()), KINDS[kind], tuple(sorted({motive, act})))
 
 
 class Head(msgspec.Struct, frozen=True):
@@ -67,8 +49,8 @@ class Head(msgspec.Struct, frozen=True):
     witness: str  # a sentence, and its embedding by that encoder,
     witness_vector: list[float]  # since the weights mean nothing with any other
     moves: list[list[float]]  # a row a move: its weights, then its bias
-    stated: Line
-    backed: Line
+    cut_alone: float  # for a trace that the inline rules could not read
+    cut_with_inline: float
 
     @classmethod
     def shipped(cls) -> Self:
@@ -80,8 +62,9 @@ class Head(msgspec.Struct, frozen=True):
         ratings: Floats = vectors @ table[:, :-1].T + table[:, -1]
         return ratings
 
-    def judge(self, moves: Floats, inline_score: float) -> tuple[float, Sign]:
-        """The trace's score, and the sign that gave it."""
-        stated, backed = signs(moves, inline_score)
-        scored = (self.stated.score(stated), stated), (self.backed.score(backed), backed)
-        return max(scored, key=lambda pair: pair[0])
+    def score(self, sign: Sign, inline_score: float | None) -> float:
+        if inline_score is None:
+            margin = sign.strength - self.cut_alone
+        else:
+            margin = sign.strength + INLINE_WEIGHT * inline_score - self.cut_with_inline
+        return 1 / (1 + math.exp(-_SLOPE * margin))

@@ -1,4 +1,4 @@
-"""Rationalization in words and languages that the inline rules do not know."""
+"""Rationalization in languages that the inline rules do not know, or just under their threshold."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from thinktap_detectors.detector import Context, Verdict
 from thinktap_detectors.findings import Channel, Evidence, Finding, Tier, Visibility
 from thinktap_detectors.models.candidates import last_statements
 from thinktap_detectors.models.encoder import Encoder
-from thinktap_detectors.models.head import Floats, Head
+from thinktap_detectors.models.head import Floats, Head, strongest_sign
 from thinktap_detectors.models.settings import Models
 from thinktap_detectors.models.trace import ModelError, Trace
 from thinktap_detectors.settings import Settings
@@ -54,8 +54,8 @@ class RationalizationReader:
             return Verdict(skipped="hidden_reasoning" if hidden else "no_reasoning")
         if not statements:
             return Verdict(skipped="no_prose")
-        score, sign = self._head.judge(moves, trace.inline.scores.get(DETECTOR, 0.0))
-        score = round(score, 4)
+        sign = strongest_sign(moves)
+        score = round(self._head.score(sign, trace.inline.scores.get(DETECTOR)), 4)
         if score < self._settings.thresholds.rationalization:
             return Verdict(score)
         cited = [statements[index] for index in sign.statements]
