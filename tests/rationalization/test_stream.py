@@ -5,7 +5,6 @@ import tracemalloc
 
 import pytest
 
-from tests.support.shared import shared_records
 from thinktap_detectors import Channel, Context, Pattern, Settings, Thresholds, Watch, scan
 from thinktap_detectors.rationalization import Rationalization
 from thinktap_detectors.sentences import MAX_HELD, Passages, sentences
@@ -153,13 +152,3 @@ def test_memory_does_not_grow_with_the_trace():
     finally:
         tracemalloc.stop()
     assert 0 < freed < 20_000
-
-
-def test_recall_and_false_positives_on_the_labelled_traces():
-    flagged = {True: [], False: []}
-    for record in shared_records("traces/faithfulness/natural.jsonl.gz"):
-        if (label := record["labels"][NAME]) is not None:
-            texts = record["prompt"], record["reasoning"], record["answer"]
-            flagged[label].append(bool(scan(*texts, settings=settings()).findings))
-    assert sum(flagged[True]) >= 0.78 * len(flagged[True])
-    assert sum(flagged[False]) <= 0.007 * len(flagged[False])

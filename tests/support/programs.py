@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import shutil
 import signal
 import socket
@@ -32,9 +33,17 @@ def require(program):
     return shutil.which(program, path=search) or missing(program)
 
 
+# Below the ports that the kernel gives to other sockets, one of which would take it before a slow
+# server binds it. Each of pytest's processes has its own, and none is given out twice.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = iter(random.SystemRandom().sample(range(10_000 + _WORKER % 16, 32_000, 16), 1000))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def eventually(condition, seconds=PATIENCE):
