@@ -29,6 +29,7 @@ import soak_traffic
 import upstream
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+BURST = 250  # streams at full speed; then the checks catch up, or they would be shed
 MOST_GROWTH = 1.15  # of memory and series, from the second phase's end to the last's
 
 
@@ -51,13 +52,17 @@ def get(port: int, path: str) -> str:
         return response.read().decode()
 
 
-async def idle_metrics(port: int) -> tuple[Counter[str], int]:
-    """Each metric's sum, and the number of series, once no stream is open or 30 s have passed."""
+async def until_idle(port: int) -> None:
+    """Wait until the proxy is up and has no exchange open, for 30 s at most."""
     for _ in range(60):
         with contextlib.suppress(OSError):
             if "\nthinktap_active_streams 0.0" in get(port, "/metrics"):
-                break
+                return
         await asyncio.sleep(0.5)
+
+
+def metric_sums(port: int) -> tuple[Counter[str], int]:
+    """Each metric's sum, and the number of series."""
     samples = re.findall(r"(?m)^(\w+).* (\S+)$", get(port, "/metrics"))
     sums: Counter[str] = Counter()
     for name, value in samples:
@@ -87,7 +92,7 @@ async def soak(store: str, streams: int, broken: list[str]) -> list[list[str]]:
             serve += ["--redis", f"redis://127.0.0.1:{redis_port}"]
         env = os.environ | {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector_port}"}
         proxy = start(*serve, env=env)
-        await idle_metrics(admin)
+        await until_idle(admin)
         faults = [
             ("none", contextlib.nullcontext()),
             ("collector hangs", hung(collector)),
@@ -99,9 +104,12 @@ async def soak(store: str, streams: int, broken: list[str]) -> list[list[str]]:
         for phase, (fault, failing) in enumerate(faults):
             sent = (phase + 1) * each
             with failing:
-                results = await soak_traffic.send(port, range(sent - each, sent))
-                await asyncio.sleep(7)  # past the life of idle upstream connections
-            sums, series = await idle_metrics(admin)
+                results: Counter[str] = Counter()
+                for first in range(sent - each, sent, BURST):
+                    results += await soak_traffic.send(port, range(first, min(first + BURST, sent)))
+                    await until_idle(admin)
+                await asyncio.sleep(6)  # past the life of idle upstream connections
+            sums, series = metric_sums(admin)
             memory, files = load.rss_mb([proxy.pid]), len(os.listdir(f"/proc/{proxy.pid}/fd"))
             levels.append((memory, files, series))
             counted, errors = (
@@ -125,7 +133,7 @@ async def soak(store: str, streams: int, broken: list[str]) -> list[list[str]]:
         busy.cancel()
         await asyncio.gather(busy, return_exceptions=True)
         start(*serve)
-        await idle_metrics(admin)
+        await until_idle(admin)
         listed = json.loads(get(admin, "/api/v1/exchanges"))["exchanges"]
         opened = [json.loads(get(admin, f"/api/v1/exchanges/{row['id']}")) for row in listed]
         expect(bool(opened) and all(e["choices"][0]["reasoning"] for e in opened), "text was lost")

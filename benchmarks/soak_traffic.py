@@ -25,10 +25,10 @@ TEXTS = 20  # of which the first is a loop
 
 @functools.cache
 def events(dialect: str, text: int) -> list[bytes]:
-    words = [word for _, word in upstream.tokens(text, 400)]
-    parts = ["".join(words[at : at + 10]) for at in range(0, 400, 10)]
+    words = [word for _, word in upstream.tokens(text, 200)]
+    parts = ["".join(words[at : at + 10]) for at in range(0, 200, 10)]
     if text == 0:
-        parts = ["Wait, let me add the two totals again. "] * 40
+        parts = ["Wait, let me add the two totals again. " * 2] * 20
 
     def payload(part: str) -> dict:
         return {
@@ -58,7 +58,7 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
             writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: %b\r\n" % kind)
             writer.write(b"transfer-encoding: chunked\r\n\r\n")
             framed = [upstream.framed(event) for event in events(dialect, int(text))]
-            writer.writelines(framed[:20])
+            writer.writelines(framed[:10])
             await asyncio.sleep(0.3 if manner == "stall" else 0.002)
             if manner == "reset":
                 linger = struct.pack("ii", 1, 0)
@@ -72,7 +72,7 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
                 writer.write(upstream.framed(b" " * 200_000 + b"\n\n"))
                 await writer.drain()
                 await asyncio.sleep(0.002)
-            writer.writelines([*framed[20:], upstream.framed(b"")])
+            writer.writelines([*framed[10:], upstream.framed(b"")])
     except (OSError, RuntimeError, asyncio.IncompleteReadError):  # uvloop: the proxy has left
         pass
     finally:

@@ -114,6 +114,13 @@ async def test_flagged_and_near_exchanges_are_queued_and_say_why(system):
     }
 
 
+async def test_a_trace_in_a_language_that_the_rules_cannot_read_is_always_queued(system):
+    skipped = {"rationalization": "unsupported_language"}
+    unread = exchange("a", choice(checks={"rationalization": Result.SKIPPED}, skipped=skipped))
+    system({"sample": 0}).publish(unread)
+    assert unread.queued == "near"
+
+
 async def test_a_share_of_the_rest_is_sampled(system):
     proxy = system({"sample": 0.25}, keep="none")
     exchanges = [exchange(str(n)) for n in range(600)]

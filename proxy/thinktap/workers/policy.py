@@ -56,6 +56,8 @@ def _reason(config: Config, exchange: Exchange) -> str:
         return "flagged"
     thresholds, near = config.detectors.thresholds, config.queue.near
     for choice in exchange.choices:
+        if "unsupported_language" in choice.skipped.values():
+            return "near"  # it has no score, and is where a later tier helps most
         for name, score in choice.scores.items():
             if name in KINDS and score >= near * getattr(thresholds, name):
                 return "near"
