@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client.exposition import choose_encoder
 
 from thinktap import review
@@ -37,6 +38,13 @@ def admin_app(metrics: Metrics, ready: Callable[[], bool]) -> web.Application:
 
 def admin_runner(monitor: "Monitor", ready: Callable[[], bool]) -> web.AppRunner:
     """The whole admin port of a process that watches traffic."""
+
+    @web.middleware
+    async def up_to_date(request: web.Request, handler: Handler) -> web.StreamResponse:
+        monitor.publish_finished()
+        return await handler(request)
+
     app = admin_app(monitor.reporter.metrics, ready)
+    app.middlewares.append(up_to_date)
     review.add_routes(app, monitor.store, monitor.config)
     return web.AppRunner(app, access_log=None, shutdown_timeout=1)

@@ -1,8 +1,11 @@
 """The watching side of a process: it opens taps, and hands on what they make."""
 
 import asyncio
+import math
 import os
+from collections import deque
 from collections.abc import Mapping
+from time import perf_counter
 
 from thinktap.config import Config, Route
 from thinktap.pacer import Pacer
@@ -12,6 +15,8 @@ from thinktap.store.keeper import Keeper
 from thinktap.tap import Tap
 from thinktap.telemetry.reporter import Reporter
 from thinktap_detectors import scan
+
+PUBLISH_SECONDS = 0.05
 
 
 class Monitor:
@@ -25,6 +30,8 @@ class Monitor:
         self.store = open_store(config)
         self.active = 0
         self.draining = False
+        self._finished: deque[Tap] = deque()
+        self._batching = False
         self._keeper = Keeper(self.store, config, self.reporter.error)
         self._sinks: dict[str, Sink] = {}
         queues = config.deep or config.judge or config.redis or any(r.probes for r in config.routes)
@@ -54,11 +61,28 @@ class Monitor:
         self.reporter.metrics.active_streams.inc()
         return tap
 
-    def publish(self, tap: Tap, carrier: Mapping[str, str]) -> None:
+    def finished(self, tap: Tap) -> None:
+        """Publish a tap's exchange: at once, or under load with others, which costs far less."""
+        self._finished.append(tap)
+        if not self._batching:
+            self._publish_batch()
+
+    def publish_finished(self, deadline: float = math.inf) -> bool:
+        while self._finished and perf_counter() < deadline:
+            self.publish(self._finished.popleft())
+        return not self._finished
+
+    def _publish_batch(self) -> None:
+        self._batching = bool(self._finished)
+        if self._batching:
+            self.pacer.soon(self.publish_finished)
+            asyncio.get_running_loop().call_later(PUBLISH_SECONDS, self._publish_batch)
+
+    def publish(self, tap: Tap) -> None:
         self.active -= 1
         self.reporter.metrics.active_streams.dec()
         if not tap.internal:
-            self.reporter.exchange(tap.exchange, carrier)
+            self.reporter.exchange(tap.exchange, tap.carrier)
         if tap.watched:
             for stage, sink in self._sinks.items():
                 try:

@@ -62,7 +62,7 @@ class Tap:
         self.closed = False
         self._monitor = monitor
         self._config = monitor.config
-        self._carrier = {k: v for k in ("traceparent", "tracestate") if (v := headers.get(k))}
+        self.carrier = {k: v for k in ("traceparent", "tracestate") if (v := headers.get(k))}
         self._began = perf_counter()
         self._backlog: deque[Iterator[None]] = deque()
         self._waiters: list[asyncio.Future[None]] = []
@@ -141,12 +141,13 @@ class Tap:
     def _queue(self, steps: Iterator[None]) -> None:
         self._backlog.append(steps)
         if len(self._backlog) == 1:
-            self._monitor.pacer.soon(self._work)
+            self._monitor.pacer.soon(self.work)
 
     def _hold(self, size: int) -> None:
         self._monitor.pacer.backlog_bytes += size
 
-    def _work(self, deadline: float) -> bool:
+    def work(self, deadline: float) -> bool:
+        """Work until a `perf_counter` deadline. True if nothing is left."""
         backlog = self._backlog
         while backlog and perf_counter() < deadline:
             try:
@@ -245,7 +246,7 @@ class Tap:
 
     def _publish(self) -> Iterator[None]:
         self.choices = {}  # they refer back to the tap; without them it is freed at once
-        self._monitor.publish(self, self._carrier)
+        self._monitor.finished(self)
         yield
 
 

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.dialects import samples
+from tests.dialects.invariants import check_response
 from tests.dialects.samples import ANSWER, BODIES, CALL, STREAMS, THOUGHT, WHOLES
 from tests.dialects.support import LIMITS, added_up, aws_frame, lines, read, singly, sse
 from thinktap.dialects import find, read_stored
@@ -75,6 +76,11 @@ def test_a_reply_reads_the_same_whole_and_byte_by_byte(name):
 def test_a_byte_order_mark_and_leading_blank_lines_are_passed_over(name):
     path, body = BODIES[name]
     assert_is_the_sample(read(path, singly(codecs.BOM_UTF8 + b"\n \r\n" + body)))
+
+
+@pytest.mark.parametrize("body", [b"\t\xef", b"\n\n\xef", b" " + codecs.BOM_UTF8 + b"{}"])
+def test_a_byte_order_mark_after_the_start_reads_the_same_at_any_split(body):
+    check_response(BODIES["ollama"][0], singly(body))
 
 
 @pytest.mark.parametrize("name", STREAMS)

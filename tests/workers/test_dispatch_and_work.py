@@ -60,7 +60,9 @@ class System:
 
     def publish(self, *exchanges):
         for one in exchanges:
-            self.monitor.publish(SimpleNamespace(exchange=one, internal=False, watched=True), {})
+            self.monitor.publish(
+                SimpleNamespace(exchange=one, internal=False, watched=True, carrier={})
+            )
 
     def work(self, **readers):
         queue, tiers = open_queue(self.config), {Tier(k): v for k, v in readers.items()}

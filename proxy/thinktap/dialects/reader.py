@@ -36,7 +36,7 @@ class EventReader:
         self._parser = parser(self._reading)
         self._limits = limits
         self._framer: Framer | None = None
-        self._opening = b""
+        self._opening: bytes | None = b""  # while it may still be a byte order mark
         self._stopped = False
         # An event stream may hold only comments. Any other body without an event is not ours.
         self._recognised = "event-stream" in media_type.lower()
@@ -49,9 +49,11 @@ class EventReader:
 
     def feed(self, data: bytes) -> list[Piece]:
         if self._framer is None:
-            data = self._opening + data
-            self._opening = data if codecs.BOM_UTF8.startswith(data) else b""
-            data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+            if self._opening is not None:
+                data = self._opening + data
+                self._opening = data if codecs.BOM_UTF8.startswith(data) else None
+                data = data.removeprefix(codecs.BOM_UTF8)
+            data = data.lstrip()
             if self._stopped or self._opening or not data:
                 return []
             self._framer = framer_for(data[0], self._limits.event_bytes)
