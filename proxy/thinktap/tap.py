@@ -141,13 +141,12 @@ class Tap:
     def _queue(self, steps: Iterator[None]) -> None:
         self._backlog.append(steps)
         if len(self._backlog) == 1:
-            self._monitor.pacer.soon(self.work)
+            self._monitor.pacer.soon(self._work)
 
     def _hold(self, size: int) -> None:
         self._monitor.pacer.backlog_bytes += size
 
-    def work(self, deadline: float) -> bool:
-        """Work until a `perf_counter` deadline. True if nothing is left."""
+    def _work(self, deadline: float) -> bool:
         backlog = self._backlog
         while backlog and perf_counter() < deadline:
             try:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable
-from time import perf_counter
 
 import aiohttp
 from aiohttp import web
@@ -11,7 +10,6 @@ from aiohttp import web
 from thinktap.dialects.dialect import Dialect
 from thinktap.exchange import UNKNOWN_DIALECT, Outcome
 from thinktap.monitor import Monitor
-from thinktap.pacer import TURN_SECONDS
 from thinktap.relay.body import RequestBody
 from thinktap.relay.copy import Copy
 from thinktap.relay.headers import Reply, end_to_end
@@ -132,20 +130,16 @@ class Call:
         is_json = response.headers.get("content-type", "").startswith("application/json")
         if not is_json or (response.content_length or 0) > HELD_BYTES:
             return None
-        body, deadline = None, asyncio.get_running_loop().time() + wait
-        # Mostly neither wait is needed, and a timer costs as much as the checks of a short reply.
+        body = None
         with contextlib.suppress(TimeoutError, aiohttp.ClientError):
-            if not response.content.is_eof():
-                async with asyncio.timeout_at(deadline):
-                    await response.content.wait_eof()
-            body = take_buffered(response)
-            copy.response(body)
-            copy.end_response()
-            tap.finish()
-            if not tap.work(perf_counter() + TURN_SECONDS):
-                async with asyncio.timeout_at(deadline):
-                    await tap.settled()
-            self.name_findings(reply)
+            async with asyncio.timeout(wait):
+                await response.content.wait_eof()
+                body = take_buffered(response)
+                copy.response(body)
+                copy.end_response()
+                tap.finish()
+                await tap.settled()
+                self.name_findings(reply)
         return body
 
 
