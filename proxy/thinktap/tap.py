@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from thinktap.actions.observe import observed_action, route_for
 from thinktap.channels import Channels, ChoicePiece
@@ -29,6 +29,8 @@ from thinktap_detectors import Watch
 
 if TYPE_CHECKING:
     from thinktap.monitor import Monitor
+
+Pause = asyncio.Future[Any] | None  # work may stop at a None, and must wait for a future
 
 NAME_CHARS = 256  # of any id or name that a client or a server chooses
 CONVERSATION_HEADERS = (
@@ -64,7 +66,7 @@ class Tap:
         self._config = monitor.config
         self.carrier = {k: v for k in ("traceparent", "tracestate") if (v := headers.get(k))}
         self._began = perf_counter()
-        self._backlog: deque[Iterator[None]] = deque()
+        self._backlog: deque[Iterator[Pause]] = deque()
         self._waiters: list[asyncio.Future[None]] = []
         self._skipped: str | None = None
         self._failed = self._finished = False
@@ -94,8 +96,8 @@ class Tap:
         users = (m.content for m in reversed(request.messages) if m.role == "user" and m.content)
         exchange.prompt = next(users, "")
 
-    def feed(self, pieces: Iterable[Piece | None], size: int = 0) -> None:
-        """Queue pieces. They may be lazy, with a None wherever the work can pause.
+    def feed(self, pieces: Iterable[Piece | Pause], size: int = 0) -> None:
+        """Queue pieces. They may be lazy, with a `Pause` wherever the work can stop.
 
         `size` is the number of bytes that they hold until they are read.
         """
@@ -138,7 +140,7 @@ class Tap:
             self._waiters.append(asyncio.get_running_loop().create_future())
             await self._waiters[-1]
 
-    def _queue(self, steps: Iterator[None]) -> None:
+    def _queue(self, steps: Iterator[Pause]) -> None:
         self._backlog.append(steps)
         if len(self._backlog) == 1:
             self._monitor.pacer.soon(self._work)
@@ -150,7 +152,10 @@ class Tap:
         backlog = self._backlog
         while backlog and perf_counter() < deadline:
             try:
-                for _ in backlog[0]:
+                for pause in backlog[0]:
+                    if pause is not None:
+                        pause.add_done_callback(lambda _: self._monitor.pacer.soon(self._work))
+                        return True
                     if perf_counter() > deadline:
                         break
                 else:
@@ -169,7 +174,7 @@ class Tap:
             asyncio.get_running_loop().call_soon(self.on_progress)
         return done
 
-    def _digest(self, pieces: Iterable[Piece | None], size: int, now: float) -> Iterator[None]:
+    def _digest(self, pieces: Iterable[Piece | Pause], size: int, now: float) -> Iterator[Pause]:
         exchange = self.exchange
         try:
             for piece in pieces if self.reading else ():
@@ -178,6 +183,8 @@ class Tap:
                         exchange.first_token = round(now - self._began, 6)
                     if choice := self.choices.get(piece.choice) or self._new_choice(piece.choice):
                         yield from choice.take(piece)
+                elif isinstance(piece, asyncio.Future):
+                    yield piece
                 elif piece is not None:
                     self._note(piece)
                 yield

@@ -15,7 +15,7 @@ from aiohttp import web
 
 from tests.support.programs import PATIENCE, fetch, free_port
 from tests.support.proxy import running_proxy
-from tests.support.upstream import LOOP, chatting, replying, serving, serving_raw
+from tests.support.upstream import LOOP, chat_events, chatting, replying, serving, serving_raw
 from tests.support.wire import chat_request, chunk, connect, read_all, read_request, read_until
 
 
@@ -188,6 +188,20 @@ def test_a_request_with_megabytes_of_images_passes_as_sent_and_is_read(proxied, 
     assert proxy.upstream.requests[0].body == body
     [stored] = proxy.exchanges()
     assert (stored["prompt"], stored["conversation_id"]) == ("What is this?", "chat-7")
+
+
+@pytest.mark.parametrize("tail", [b"", b"broken"])
+def test_a_long_history_is_read_before_the_response_is_judged(proxied, tail):
+    proxy = proxied(replying(chat_events(LOOP)))
+    messages = [{"role": "user", "content": f"Turn {n}. " * 200} for n in range(500)]
+    body = json.dumps({"model": "asked", "messages": messages}).encode() + tail
+    assert fetch(f"{proxy.url}/v1/chat/completions", body) == b"".join(chat_events(LOOP))
+    [stored] = proxy.exchanges()
+    assert stored["choices"][0]["reasoning"] == LOOP
+    if tail:
+        assert stored["choices"][0]["skipped"]["runaway"] == "malformed"
+    else:
+        assert (stored["model"], stored["prompt"]) == ("asked", messages[-1]["content"])
 
 
 def test_a_declared_length_over_the_limit_gets_a_413_before_the_body_is_sent(canned):

@@ -3,20 +3,24 @@
 Taking bytes only appends them. They are inflated and read later, in batches, as the pacer allows.
 """
 
+import asyncio
 import re
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from thinktap.dialects.dialect import Dialect, Reader, UnreadableError
 from thinktap.dialects.encodings import Inflater
 from thinktap.dialects.pieces import Piece
 from thinktap.limits import Limits
 from thinktap.pacer import Pacer
-from thinktap.tap import Tap
+from thinktap.tap import Pause, Tap
 
 BATCH_BYTES = 16 * 1024
 STEP_BYTES = 64 * 1024
 LARGE_REQUEST_BYTES = 256 * 1024
 
+_LARGE_REQUESTS = ThreadPoolExecutor(1, "request")
 _BASE64 = re.compile(rb"[A-Za-z0-9+/_-]{64}")
 
 
@@ -89,10 +93,14 @@ class Copy:
             self._request += block
             yield
 
-    def _read_request(self) -> Iterator[None]:
-        body, self._request = bytes(self._request), bytearray()
+    def _read_request(self) -> Iterator[Pause]:
+        read = partial(self._dialect.read_request, self._path, bytes(self._request), self._limits)
+        large, self._request = len(self._request) > LARGE_REQUEST_BYTES, bytearray()
+        if large:  # tens of milliseconds, which on a thread are shared with the other streams
+            reading = asyncio.get_running_loop().run_in_executor(_LARGE_REQUESTS, read)
+            yield reading
         try:
-            self._tap.request(self._dialect.read_request(self._path, body, self._limits))
+            self._tap.request(reading.result() if large else read())
         except UnreadableError as error:
             self._tap.skip(str(error))
         yield
