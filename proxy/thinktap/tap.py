@@ -187,7 +187,7 @@ class Tap:
                     yield piece
                 elif piece is not None:
                     self._note(piece)
-                yield
+                yield None
         finally:
             self._hold(-size)
 

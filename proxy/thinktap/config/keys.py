@@ -7,6 +7,8 @@ from typing import Literal, get_args, get_origin, get_type_hints
 import msgspec
 from msgspec import inspect
 
+Table = type[msgspec.Struct]
+
 
 @dataclass(frozen=True)
 class Key:
@@ -17,7 +19,7 @@ class Key:
     choices: tuple[str, ...]
 
     @property
-    def table(self) -> type[msgspec.Struct] | None:
+    def table(self) -> Table | None:
         """The struct of a table, or of an array of tables."""
         inner = _bare(getattr(self.type, "item_type", self.type))
         return inner.cls if isinstance(inner, inspect.StructType) else None
@@ -51,7 +53,7 @@ class Key:
 
 
 @cache
-def keys_of(struct: type[msgspec.Struct]) -> dict[str, Key]:
+def keys_of(struct: Table) -> dict[str, Key]:
     info = inspect.type_info(struct)
     assert isinstance(info, inspect.StructType)
     hints = get_type_hints(struct)

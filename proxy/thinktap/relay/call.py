@@ -49,7 +49,9 @@ class Call:
         self.limits = monitor.config.limits
         name = dialect.name if dialect else UNKNOWN_DIALECT
         self.tap = monitor.open(upstream.route, name, request.headers)
-        self.copy = dialect and Copy(self.tap, dialect, self.path, self.limits, monitor.pacer)
+        self.copy = (
+            Copy(self.tap, dialect, self.path, self.limits, monitor.pacer) if dialect else None
+        )
 
     async def pass_through(self) -> web.StreamResponse:
         size = self.request.content_length

@@ -103,7 +103,6 @@ class Copy:
             self._tap.request(reading.result() if large else read())
         except UnreadableError as error:
             self._tap.skip(str(error))
-        yield
 
     def _make_reader(self, content_type: str) -> Iterator[None]:
         media_type = content_type.partition(";")[0].strip().lower()
@@ -113,7 +112,8 @@ class Copy:
     def _read_response(self, data: bytes) -> Iterator[Piece | None]:
         assert self._reader is not None
         for block in _blocks(data, self._inflater):
-            yield from self._reader.feed(block) or [None]
+            yield from self._reader.feed(block)
+            yield None
 
     def _finish_response(self) -> Iterator[Piece]:
         assert self._reader is not None
