@@ -57,6 +57,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(file):
         (f'[[routes]]\n{UP}ca_file = "nowhere.pem"', "ca_file cannot be used: No such file"),
         (UP + 'tls_cert = "thinktap.toml"', "tls_cert or tls_key cannot be used"),
         (UP + 'on_runaway = "rescue"', "thinktap doctor"),
+        (f'[[routes]]\n{UP}name = ""', 'name is ""; use text that is not empty'),
         ('grpc_upstream = "localhost:1"', "give --grpc-port"),
         (UP + "[detectors.thresholds]\nrunaway = 0", "detectors.thresholds.runaway is 0; use a"),
         (UP + '[detectors]\ndisabled = ["loops"]', "the detectors are runaway, "),

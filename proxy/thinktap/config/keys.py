@@ -47,6 +47,8 @@ class Key:
                 return f"{noun}, {limits}" if limits else noun
             case inspect.CollectionType():
                 return "a list"
+            case inspect.StrType(min_length=1):
+                return "text that is not empty"
             case inspect.DictType():
                 return "a table"
         return "text"
