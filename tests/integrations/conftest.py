@@ -1,4 +1,4 @@
-"""LiteLLM takes long to import, so each process that holds it serves all of the tests."""
+"""LiteLLM takes long to import, so each process that holds it serves a whole file of tests."""
 
 import contextlib
 import json
@@ -29,7 +29,7 @@ sys.exit(main())
 """
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def provider():
     provider = Provider()
     with serving(provider.__call__) as upstream:
@@ -37,7 +37,7 @@ def provider():
         yield provider
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def web():
     """Stands for the web, as an outbound proxy that only notes what it is asked for."""
 
@@ -50,7 +50,7 @@ def web():
         yield trap
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def routed(provider, llama_cpp, web, tmp_path_factory):
     """`thinktap serve` with litellm routes. `.sockets` is its temporary folder."""
     path = tmp_path_factory.mktemp("routed") / "thinktap.toml"
@@ -89,7 +89,7 @@ def routed(provider, llama_cpp, web, tmp_path_factory):
             yield proxy
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def gateway(provider, llama_cpp, web, tmp_path_factory):
     """LiteLLM's proxy with the plug-in. `.collector` has its spans, and `.data` is its store."""
     folder = tmp_path_factory.mktemp("gateway")
