@@ -297,7 +297,13 @@ def test_stopping_lets_an_open_call_end_and_a_second_stop_hurries_it(relayed):
     assert next(call) == b"before"
     patient = threading.Thread(target=proxy.run, args=[proxy.service.grpc.stop(3600)])
     patient.start()
-    eventually(lambda: not drain(proxy.channel.unary_stream(METHOD)(b"new")))
+
+    def is_refused():
+        # A call that lands just as grpcio stops may get no answer, hence the deadline.
+        new = proxy.channel.unary_stream(METHOD)(b"new", timeout=3)
+        return not drain(new) and new.code() == grpc.StatusCode.UNAVAILABLE
+
+    eventually(is_refused)
     outbox.send(b"during")
     assert next(call) == b"during"
     proxy.run(proxy.service.grpc.stop(0))
