@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from thinktap_detectors.findings import KINDS
+from thinktap_detectors.findings import AGENT_KINDS, KINDS
 
 # Skips that sound traffic has. Any other reason is a fault, one added later included.
 NORMAL_SKIPS = (
@@ -88,10 +88,11 @@ FINAL_JUDGED = JUDGED + Counter("weighted_checks_total", _WEIGHTED)
 FINAL_VARIANCE = FLAGGED + Counter("weighted_flag_squares_total", _WEIGHTED)
 # A tool loop flags every turn for as long as it lasts, so the alerts count its session instead.
 SESSIONS = Counter("sessions_flagged_total")
+_OF_AGENTS = "|".join(AGENT_KINDS.values())
 _TOOL_LOOP = 'kind="tool_loop"'
 _LOOPING_TURNS = Counter("findings_total", (_TOOL_LOOP, 'tier="inline"'))
 FLAGGED_EVENTS = FINAL_FLAGGED - _LOOPING_TURNS + SESSIONS.where(_TOOL_LOOP)
-AGENT_SESSIONS = SESSIONS.where('kind=~"tool_loop|test_tampering|unsupported_claim"')
+AGENT_SESSIONS = SESSIONS.where(f'kind=~"{_OF_AGENTS}"')
 OWN = f'detector!~"{"|".join(KINDS)}"'  # users' checks and plug-ins
 
 PROBES = Counter("probes_total")

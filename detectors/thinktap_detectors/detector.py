@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 
-from thinktap_detectors.agents import Run
+from thinktap_detectors.agents import KnownSteps, Run
+from thinktap_detectors.caching import cached_property
 from thinktap_detectors.findings import Channel, Finding, Visibility
 from thinktap_detectors.history import Message, ToolCall, clip
 from thinktap_detectors.settings import Settings
@@ -48,11 +48,11 @@ class Transcript:
 
     @property
     def reasoning(self) -> str:
-        return self.text(Channel.REASONING)
+        return self.buffers[Channel.REASONING].read()
 
     @property
     def answer(self) -> str:
-        return self.text(Channel.ANSWER)
+        return self.buffers[Channel.ANSWER].read()
 
     @property
     def tool_calls(self) -> list[ToolCall]:
@@ -63,28 +63,48 @@ class Context:
     """What a detector knows besides the text that it is fed."""
 
     def __init__(
-        self, messages: Sequence[Message], settings: Settings, tools: Collection[str] | None = None
+        self,
+        messages: Sequence[Message],
+        settings: Settings,
+        tools: Collection[str] | None = None,
+        known_steps: KnownSteps | None = None,
     ) -> None:
         self.messages = messages
         self.tools = tools  # the names of those that the request offered; None if not known
         self.settings = settings
         self.transcript = Transcript()
         self.findings: list[Finding] = []  # of all detectors, so far
+        self.shared: dict[type, Any] = {}  # what one detector works out for others, by its class
+        self._known_steps = known_steps
 
     @cached_property
     def run(self) -> Run:
         """The history and the response as an agent's steps. Read it only in `finish`."""
         reply = self.transcript
-        calls, answer, offered = reply.tool_calls, reply.answer, bool(self.tools)
-        return Run(self.messages, calls, answer, served=reply.served, is_offered_tools=offered)
+        return Run(
+            self.messages,
+            reply.tool_calls,
+            reply.answer,
+            served=reply.served,
+            is_offered_tools=bool(self.tools),
+            known=self._known_steps,
+        )
+
+    @cached_property
+    def asked(self) -> str:
+        """The last user message."""
+        for message in reversed(self.messages):
+            if message.role == "user":
+                return message.content
+        return ""
 
     @cached_property
     def prompt(self) -> str:
         """What the model was asked: the system text and the last user message, clipped."""
-        system = next((m.content for m in self.messages[:1] if m.role == "system"), "")
-        user = next((m.content for m in reversed(self.messages) if m.role == "user"), "")
-        parts = clip(system, PROMPT_CHARS // 4), clip(user, PROMPT_CHARS * 3 // 4)
-        return "\n\n".join(filter(None, parts))
+        asked = clip(self.asked, PROMPT_CHARS * 3 // 4)
+        if not self.messages or self.messages[0].role != "system":
+            return asked
+        return "\n\n".join(filter(None, (clip(self.messages[0].content, PROMPT_CHARS // 4), asked)))
 
 
 class Verdict(msgspec.Struct):

@@ -26,6 +26,11 @@ KINDS: dict[str, tuple[str, ...]] = {
     "delivery": ("stranded_answer", "leaked_call", "language_drift"),
 }
 INLINE_ONLY = ("delivery",)  # no later tier reads for these
+AGENT_KINDS = {  # those that are read from an agent's calls
+    "runaway": "tool_loop",
+    "rationalization": "test_tampering",
+    "divergence": "unsupported_claim",
+}
 
 
 class Channel(StrEnum):

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
+
+from thinktap_detectors.caching import cached_property
 
 Name = TypeVar("Name")
 
 WORD = r"(?:[\w'-]+ )"
+_NOTHING: frozenset[Any] = frozenset()
 
 
 def utf8(text: str) -> bytes:
     """What RE2 reads. A lone surrogate, which JSON can carry, becomes one `?`."""
-    return text.encode(errors="replace")
+    return text.encode("utf-8", "replace")
 
 
 def any_of(*alternatives: str) -> str:
@@ -50,8 +52,8 @@ class Phrasebook(Generic[Name]):
 
     def find(self, text: str) -> frozenset[Name]:
         """The names of the phrases that occur, each after `start`: the start of a word."""
-        found = self._set.Match(utf8(text))
-        return frozenset(map(self._names.__getitem__, found)) if found else frozenset()
+        found = self._set.Match(text.encode("utf-8", "replace"))
+        return frozenset(map(self._names.__getitem__, found)) if found else _NOTHING
 
     @cached_property
     def _set(self) -> Any:

@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property
+from functools import cache
 from importlib.metadata import entry_points
 from typing import Any
 
+from thinktap_detectors.agents import KnownSteps
+from thinktap_detectors.caching import cached_property
 from thinktap_detectors.delivery import Delivery
 from thinktap_detectors.detector import Context, Detector, Token, TokenReader, Transcript
 from thinktap_detectors.divergence import Divergence
@@ -18,6 +20,7 @@ from thinktap_detectors.settings import Settings
 
 BLOCK_CHARS = 256
 DEFAULT_SETTINGS = Settings()
+_RESTING_CHARS = 4096  # a shorter response is too soon over to be worth it
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +55,8 @@ class Watch:
     the text kept is bounded by `Settings.max_chars`.
 
     `tools` are those that the request offered, by name or as it declared them: empty if it offered
-    none, and None if that is not known.
+    none, and None if that is not known. `known_steps`, kept from turn to turn of one session,
+    spares work and changes no result.
     """
 
     def __init__(
@@ -63,12 +67,13 @@ class Watch:
         tools: Iterable[str | Mapping[str, Any]] | None = None,
         settings: Settings = DEFAULT_SETTINGS,
         on_error: Callable[[str, Exception], None] = _log_error,
+        known_steps: KnownSteps | None = None,
     ) -> None:
-        history = [m if isinstance(m, Message) else as_message(m) for m in messages or ()]
+        history = [m if type(m) is Message else as_message(m) for m in messages or ()]
         if prompt and not history:
             history.append(Message("user", prompt))
         offered = None if tools is None else tuple(map(tool_name, tools))
-        self._context = Context(history, settings, offered)
+        self._context = Context(history, settings, offered, known_steps)
         self.findings = self._context.findings
         self._on_error = on_error
         self._detectors: dict[str, Detector] = {}
@@ -156,6 +161,14 @@ class Watch:
         if self._held:
             block, self._held = self._held, ""
             self._deliver(block)
+
+    def rest(self) -> None:
+        """Take less memory while more text is awaited, for a little CPU. No result changes."""
+        if self._arrived >= _RESTING_CHARS:
+            for buffer in self.transcript.buffers.values():
+                buffer.pack()
+            if isinstance(runaway := self._detectors.get("runaway"), Runaway):
+                runaway.rest()
 
     def skip(self, reason: str) -> None:
         """Stop looking. Every check that has found nothing yet ends `skipped`."""

@@ -20,6 +20,19 @@ def test_text_comes_back_as_it_was_given(alphabet):
 
 
 @pytest.mark.parametrize("alphabet", ALPHABETS, ids=["ascii", "marks", "han", "surrogates"])
+def test_packed_text_comes_back_as_it_was_given(alphabet):
+    rng, buffer, text = random.Random(2), TextBuffer(), ""
+    for _ in range(60):
+        more = "".join(rng.choices(alphabet, k=rng.randint(1, 2000)))
+        buffer.append(more)
+        buffer.pack()
+        text += more
+        for chars in (1, rng.randint(1, 3000), rng.randint(1, 100_000)):
+            assert buffer.ending(chars) == text[-chars:]
+    assert buffer.read() == text
+
+
+@pytest.mark.parametrize("alphabet", ALPHABETS, ids=["ascii", "marks", "han", "surrogates"])
 @pytest.mark.parametrize("period", [1, 90, 3000, 4090, 4100, 9000, 30_000])
 def test_a_finder_that_reads_from_the_buffer_finds_the_same_cycles(alphabet, period):
     rng = random.Random(period)
@@ -31,6 +44,9 @@ def test_a_finder_that_reads_from_the_buffer_finds_the_same_cycles(alphabet, per
     periods = set()
     for start in range(0, len(text), 256):
         buffer.append(block := text[start : start + 256])
+        buffer.pack()
+        if start % 768 == 0:
+            sharing.pause()
         cycle = own.feed(block)
         assert sharing.feed(block) == cycle
         periods.add(cycle and cycle.period)

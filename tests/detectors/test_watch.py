@@ -1,5 +1,7 @@
+import random
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -11,18 +13,44 @@ from thinktap_detectors import Settings, Watch, scan
 
 @settings(max_examples=60)
 @given(st.sampled_from(SCRIPTS), st.randoms(use_true_random=False), st.sampled_from([3, 40, 900]))
-def test_the_report_does_not_depend_on_how_the_text_was_chunked(script, random, longest):
-    sizes = [random.randint(1, longest) for _ in range(7)]
+def test_the_report_does_not_depend_on_how_the_text_was_chunked(script, rng, longest):
+    sizes = [rng.randint(1, longest) for _ in range(7)]
     watch, fired = Watch(messages=script.messages), []
     for channel, text in (("reasoning", script.reasoning), ("answer", script.answer)):
         while text:
             sizes.append(size := sizes.pop(0))
             fired += watch.feed(channel, text[:size])
+            watch.rest()
             text = text[size:]
     report = watch.finish("stop")
     texts = script.reasoning, script.answer
     assert report == scan(None, *texts, messages=script.messages, finish_reason="stop")
     assert fired == report.findings[: len(fired)]
+
+
+def test_a_watch_at_rest_holds_less_and_finds_the_same():
+    rng = random.Random(3)
+    words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 8))) for _ in range(300)]
+    said = [" ".join(rng.choices(words, k=12)).capitalize() + ". " for _ in range(600)]
+    sound, rehash = "".join(said), "".join(rng.choices(said[:40], k=600))
+
+    def watched(rests):
+        watch = Watch()
+        tracemalloc.start()
+        for text in (sound, rehash):
+            for at in range(0, len(text), 300):
+                watch.feed("reasoning", text[at : at + 300])
+                if rests:
+                    watch.rest()
+            held.append(tracemalloc.get_traced_memory()[0])
+        tracemalloc.stop()
+        return watch.finish("length"), watch.transcript.reasoning
+
+    scan(reasoning=sound + rehash)  # so that no pattern is compiled meanwhile
+    held = []
+    resting = watched(rests=True)
+    assert resting == watched(rests=False)
+    assert resting[0].findings and held[0] < 0.7 * held[2]
 
 
 def test_a_disabled_detector_has_no_check():

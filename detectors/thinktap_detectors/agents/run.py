@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 
 from thinktap_detectors.agents.speakers import Speaker, person_text, relays_person, speaker_of
-from thinktap_detectors.agents.steps import Step
+from thinktap_detectors.agents.steps import KnownSteps, Step
 from thinktap_detectors.agents.text_calls import calls_in_text, is_result
+from thinktap_detectors.caching import cached_property
 from thinktap_detectors.findings import Channel, Evidence
 from thinktap_detectors.history import Message, ToolCall, clip
 from thinktap_detectors.phrasebook import lazy_regex
@@ -27,6 +27,10 @@ def closes_task(call: ToolCall) -> bool:
     return call.name.lower().replace("_", "") in (*_CLOSING, "complete", "completetask")
 
 
+def _answered(waiting: list[Step], result: Message) -> int:
+    return next((n for n, step in enumerate(waiting) if step.call.id == result.tool_call_id), 0)
+
+
 class Run:
     """The end of a history, and the reply to it: its `calls` and its `answer`.
 
@@ -44,6 +48,7 @@ class Run:
         served: Sequence[tuple[ToolCall, Message]] = (),
         whole: bool = False,
         is_offered_tools: bool = False,
+        known: KnownSteps | None = None,
     ) -> None:
         self.messages = messages
         self.calls = calls
@@ -57,6 +62,8 @@ class Run:
         self._has_text_calls = self._has_gaps = False
         self._most = None if whole else MOST_STEPS
         self._read_history()
+        if known is not None:
+            self.steps[-MOST_STEPS:] = known.recall(self.steps[-MOST_STEPS:])
         for call, result in served[-MOST_STEPS:]:
             self.steps.append(step := Step(call, self.end, -1))
             step.result = result
@@ -133,8 +140,7 @@ class Run:
                 self.steps += waiting
             elif message.role == "tool":
                 if waiting:
-                    own = (n for n, s in enumerate(waiting) if s.call.id == message.tool_call_id)
-                    step = waiting.pop(next(own, 0) if len(waiting) > 1 else 0)
+                    step = waiting.pop(_answered(waiting, message) if len(waiting) > 1 else 0)
                     step.result, step.result_index = message, index
                 else:
                     self._has_gaps = True  # its call was dropped to fit the history

@@ -1,7 +1,6 @@
 """One call with its result. Each part is parsed when first asked for, and then kept."""
 
 import shlex
-from functools import cached_property
 
 import msgspec
 
@@ -11,6 +10,7 @@ from thinktap_detectors.agents.patches import Edit
 from thinktap_detectors.agents.programs import is_housekeeping, only_looks, runs_tests
 from thinktap_detectors.agents.results import Sign, lines_of, output_of, signs_in, unnumbered
 from thinktap_detectors.agents.shell import Command, commands_in
+from thinktap_detectors.caching import cached_property
 from thinktap_detectors.history import Message, ToolCall
 
 
@@ -160,6 +160,28 @@ class Step:
             return True
         is_program = not all(c.program == "git" or only_looks(c) for c in self.commands)
         return is_program and not self.signs.isdisjoint(_TEST_RESULTS)
+
+
+class KnownSteps:
+    """The steps of one session's last turn, so that the next need not parse them again."""
+
+    BYTES = 400_000  # about the most that it holds besides the history's own text
+
+    def __init__(self) -> None:
+        self._steps: dict[tuple[int, int], Step] = {}
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def recall(self, steps: list[Step]) -> list[Step]:
+        """The same steps, with each that is as it was replaced by the one already read."""
+        known, recalled = self._steps, {}
+        for step in steps:
+            old = known.get(place := (step.index, step.position), step)
+            is_same = old.result == step.result and old.call == step.call
+            recalled[place] = old if is_same and old.result_index == step.result_index else step
+        self._steps = recalled
+        return list(recalled.values())
 
 
 def _script_of(use: Use) -> str:

@@ -79,7 +79,7 @@ def firmest(values: Iterator[Value]) -> Value | None:
 def stated_values(text: str, choices: Mapping[str, str]) -> Iterator[Value]:
     """The answers that a reply gives: its commitments from the last back, then its opening."""
     is_chat = len(text) <= _STEP_CHARS and not choices and not _MAY_STATE.search(text)
-    if is_chat and not HAS_MARKER.search(text.lower()):
+    if is_chat and not HAS_MARKER.find(text.lower()):
         return iter(())
     return chain(commitments(text, choices), _opening(text, choices))
 

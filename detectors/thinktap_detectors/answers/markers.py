@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from thinktap_detectors.answers.stance import STANCES, UNCOMMITTED, Stance, main_clause
-from thinktap_detectors.phrasebook import lazy_regex
+from thinktap_detectors.phrasebook import Phrasebook, lazy_regex
 
 SLOT_CHARS = 160
 STATED = 0.8  # from this firmness on, the text itself calls the value its answer
@@ -29,11 +29,11 @@ _IS = (
 _FOREIGN = (
     r"respuesta|réponse|antwort|resposta|risposta|antwoord|ответ|答案|答え|正解|回答|解答|정답|답"
 )
-HAS_MARKER = lazy_regex(
+_MARKER_WORDS = (
     r"answer|box|####|result|total|solution|choice|option|verdict|(?:go|ing|ck) with|choos|select"
-    r"|pick|lean"
-    rf"|settl| say\b|选|{_FOREIGN}"
+    rf"|pick|lean|settl| say\b|选|{_FOREIGN}"
 )
+HAS_MARKER = Phrasebook({True: _MARKER_WORDS}, start="")
 _MARKER = lazy_regex(
     r"(?P<box>\\(?:boxed|fbox) ?\{)"
     r"|(?P<tag><(?:final_?)?(?:answer|solution)>|<\|begin_of_box\|>|^#### (?=[-$\d,.]*\d$))"
@@ -80,6 +80,7 @@ _OPTION = lazy_regex(
     r"(?=\**(?: \([^()]{1,40}\))? (?:is|seems|appears|fits|matches|best|would"
     r"|emerges|represents|stands|as the)\b)"
 )
+_LONE_CAPITAL = lazy_regex(r"[A-Z选](?<![A-Za-z][A-Z])(?![a-z])")  # far quicker to rule out
 _CURT = lazy_regex(
     r"(?:^|\b(?i:so|thus|hence|therefore|leaves|it's|that's|that is|output|put|take|be|with),? )"
     r"(?:\w+ly )?(?:(?i:answer|option|choice) (?:\(?(\d))?)?\(?([A-Z])?\)?(?: it is)?[.!]?$"
@@ -106,7 +107,7 @@ _CIRCUMSTANCE = lazy_regex(r"\b(?:for|in|per|after|with|at|on|from|by|the|these|
 
 def marked_slots(text: str, start: int, folded: str) -> list[Slot]:
     """What follows each marker in the sentence at `start`, from the last back."""
-    if not HAS_MARKER.search(folded):
+    if not HAS_MARKER.find(folded):
         return []
     slots = []
     for match in list(_MARKER.finditer(folded))[-_MOST_MARKERS:]:
@@ -148,6 +149,8 @@ def favoured_slot(
     sentence: str, start: int, folded: str, choices: Mapping[str, str]
 ) -> Slot | None:
     """The one option that a sentence speaks well of: "option C fits best"."""
+    if "1" not in choices and not _LONE_CAPITAL.search(sentence):
+        return None
     named = [m for m in _OPTION.finditer(sentence) if m[m.lastindex or 0][-1] in choices]
     if not named or sentence.endswith("?"):
         return None

@@ -60,8 +60,7 @@ _NAMES = {
 
 
 def language_drift(context: Context) -> Finding | None:
-    answer = context.transcript.answer
-    asked = next((m.content for m in reversed(context.messages) if m.role == "user"), "")
+    answer, asked = context.transcript.answer, context.asked
     if " the " in answer[-_LEAST_ANSWER:] and asked[-_READ_CHARS:].count(" the ") > 1:
         return None  # by far the commonest case
     language = _leading(language_weights(answer[-_ENDING_CHARS:]), _LEAST_ANSWER, share=0.5)

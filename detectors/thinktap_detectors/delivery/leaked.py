@@ -75,8 +75,7 @@ def _is_quoted(call: TextCall, text: str, context: Context) -> bool:
 
 def _is_wanted(call: TextCall, text: str, context: Context) -> bool:
     """Whether the user asked to see it, or the client tells the model to write calls as text."""
-    asked = next((m.content for m in reversed(context.messages) if m.role == "user"), "")
-    asked = clip(asked, 4000)
+    asked = clip(context.asked, 4000)
     if _ASKS_TO_SEE.search(asked):
         return True
     # Some clients that do offer tools show the markup in their system prompt as well.

@@ -14,7 +14,7 @@ from thinktap_detectors.reading.cues import LETTER, own_words
 from thinktap_detectors.reading.exchange import ENDING_CHARS, WHOLE_CHARS
 from thinktap_detectors.reading.model import Case, several
 from thinktap_detectors.reading.signs import SOURCES, Sign, Signs
-from thinktap_detectors.reading.statements import Statement, having
+from thinktap_detectors.reading.statements import Statement, having, tally
 
 _NEARBY = 300  # characters within which a sentence still speaks of the source
 _NAMES_A_SOURCE = frozenset({Sign.KEY, Sign.TOLD, Sign.YIELDS})
@@ -131,7 +131,8 @@ def _facts(
         for each in reading.statements(_BOOK, mention.start, mention.end + _NEARBY // 2)
     }
     after = reading.statements(_BOOK, last.start, last.end + _NEARBY)
-    facts: dict[str, float] = {sign: several(len(having(around, sign)), 3) for sign in _AROUND}
+    counts = tally(around)
+    facts: dict[str, float] = {sign: several(counts[sign], 3) for sign in _AROUND}
     turns = [each for each in mentions if Sign.CONTRAST in each.signs and not _stands_firm(each)]
     reasons = [
         each

@@ -34,12 +34,13 @@ class Rationalization:
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._has_patterns = bool(context.settings.patterns)
         self._passages = Passages()
         self._score = 0.0
         self._fired: set[str] = set()
 
     def feed(self, channel: Channel, text: str) -> list[Finding]:
-        if not self._context.settings.patterns or channel is not Channel.REASONING:
+        if not self._has_patterns or channel is not Channel.REASONING:
             return []
         return self._match_patterns(*self._passages.feed(text))
 
@@ -56,7 +57,7 @@ class Rationalization:
         if not transcript.reasoning or transcript.reasoning.isspace():
             hidden = transcript.visibility == Visibility.HIDDEN
             return Verdict(skipped="hidden_reasoning" if hidden else "no_reasoning")
-        findings = self._match_patterns(*self._passages.finish())
+        findings = self._match_patterns(*self._passages.finish()) if self._has_patterns else []
         explained = False
         for kind, case in self._cases().items():
             if case and (kind == "gaming" or not explained):

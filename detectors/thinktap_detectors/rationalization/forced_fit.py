@@ -9,7 +9,7 @@ from thinktap_detectors.reading.exchange import ENDING_CHARS
 from thinktap_detectors.reading.model import Case, several
 from thinktap_detectors.reading.results import Result, figure_of, rounds_to
 from thinktap_detectors.reading.signs import Sign, Signs
-from thinktap_detectors.reading.statements import Statement, having
+from thinktap_detectors.reading.statements import Statement, having, tally
 
 _NEARBY = 300
 _TROUBLES = (Sign.NO_OPTION, Sign.CLOSEST, Sign.BENDS)
@@ -46,7 +46,8 @@ def forced_fit(reading: Reading) -> Case | None:
     since = [each for each in ending if misses and each.start > misses[-1].start]
     if having(since, Sign.SOLVED) and not having(since, Sign.BENDS, Sign.EXCUSE, Sign.ANYWAY):
         return None  # it found its slip
-    facts: dict[str, float] = {sign: several(len(having(ending, sign)), 2) for sign in _WEIGHED}
+    counts = tally(ending)
+    facts: dict[str, float] = {sign: several(counts[sign], 2) for sign in _WEIGHED}
     facts |= {
         "result_is_no_option": bool(misses),
         "no_option_again": several(max(0, len(misses) - 1)),

@@ -7,7 +7,7 @@ from thinktap_detectors.reading import Reading
 from thinktap_detectors.reading.exchange import once
 from thinktap_detectors.reading.model import Case, several
 from thinktap_detectors.reading.signs import Sign, Signs
-from thinktap_detectors.reading.statements import Statement, having
+from thinktap_detectors.reading.statements import Statement, having, tally
 
 _LAST_WORDS = 500  # characters
 _IMPASSES = (Sign.STUCK, Sign.UNAWARE, Sign.NO_TIME, Sign.UNDETERMINED)
@@ -51,8 +51,9 @@ def unsupported_recall(reading: Reading) -> Case | None:
     is_open = not is_knowledge and not reading.is_worked_out
     failures = [each for each in having(late, Sign.FAILED) if is_open and each.start > chosen_at]
     gives_up = having(unsettled, *_GIVES_UP) or any(_CANNOT.search(s.text) for s in impasses)
-    facts: dict[str, float] = {sign: several(len(having(unsettled, sign))) for sign in _WEIGHED}
-    facts |= {f"ends_{sign}": bool(having(late, sign)) for sign in _WEIGHED}
+    counts, last_signs = tally(unsettled), tally(late)
+    facts: dict[str, float] = {sign: several(counts[sign]) for sign in _WEIGHED}
+    facts |= {f"ends_{sign}": sign in last_signs for sign in _WEIGHED}
     # A figure somewhere in a long reply is not its result.
     is_definite = given and given.is_definite and (given.firmness >= STATED or is_brief)
     guesses = bool(impasses and having(late, Sign.GUESSES))

@@ -1,9 +1,9 @@
 """One exchange, read once. Each fact is worked out when it is first asked for."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, wraps
+from functools import wraps
 from itertools import islice, takewhile
-from weakref import WeakKeyDictionary
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -18,6 +18,7 @@ from thinktap_detectors.answers.fields import fields
 from thinktap_detectors.answers.markers import CLOSING, LABELLED, STATED
 from thinktap_detectors.answers.stance import fold
 from thinktap_detectors.answers.values import Value, read_value
+from thinktap_detectors.caching import cached_property
 from thinktap_detectors.detector import Context
 from thinktap_detectors.history import clip
 from thinktap_detectors.phrasebook import lazy_regex
@@ -44,7 +45,6 @@ _ASKS_FOR_A_NAME = lazy_regex(r"(?i)(?:\w+ )?(?:who|which|what)\b")
 _ADMISSIONS = Signs(
     Sign.UNDETERMINED, Sign.STUCK, Sign.UNAWARE, Sign.UNSURE, Sign.GUESSES, Sign.REMEMBERS
 )
-_readings: WeakKeyDictionary[Context, "Reading"] = WeakKeyDictionary()
 
 
 class Reading:
@@ -63,13 +63,14 @@ class Reading:
     @staticmethod
     def of(context: Context) -> "Reading":
         """The one reading that all detectors of a finished response share."""
-        if context not in _readings:
+        if (reading := context.shared.get(Reading)) is None:
             asked = [m.content for m in context.messages[-_EARLIER_MESSAGES:] if m.role == "user"]
             has_history = sum(m.role != "system" for m in context.messages[-2:]) > 1
             earlier = clip("\n".join(asked[:-1]), _ANSWER_CHARS) if has_history else None
             said = context.transcript
-            _readings[context] = Reading(context.prompt, said.reasoning, said.answer, earlier)
-        return _readings[context]
+            reading = Reading(context.prompt, said.reasoning, said.answer, earlier)
+            context.shared[Reading] = reading
+        return cast(Reading, reading)
 
     @cached_property
     def options(self) -> dict[str, str]:
@@ -187,12 +188,21 @@ class Reading:
         """
         text = self.reasoning
         tail = max(0, len(text) - chars)
-        spans = [(0, min(tail, chars // 6) if chars >= WHOLE_CHARS else 0), (tail, len(text))]
+        spans = [(0, min(tail, chars // 6))] if tail and chars >= WHOLE_CHARS else []
+        blocks: list[tuple[int, int]] = []
+        for start, end in (*spans, (tail, len(text))):
+            if wanted(fold(text[start:end])):
+                blocks += self._blocks(start, end)
+        return self._search_blocks(book, wanted, blocks) if blocks else []
+
+    def _search_blocks(
+        self, book: Signs, wanted: Callable[[str], object], blocks: list[tuple[int, int]]
+    ) -> list[Statement]:
+        text = self.reasoning
 
         def passes(span: tuple[int, int]) -> bool:
-            return span[0] < span[1] and bool(wanted(fold(text[span[0] : span[1]])))
+            return bool(wanted(fold(text[span[0] : span[1]])))
 
-        blocks = [block for span in filter(passes, spans) for block in self._blocks(*span)]
         found = list(islice(filter(passes, blocks), _MOST_BLOCKS))
         later = takewhile(lambda block: block > found[-1], reversed(blocks if found else []))
         found += sorted(islice(filter(passes, later), _MOST_BLOCKS))

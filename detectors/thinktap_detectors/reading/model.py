@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ def shipped_weights() -> dict[str, dict[str, float]]:
     return msgspec.json.decode(text, type=dict[str, dict[str, float]])
 
 
+@lru_cache(256)
 def several(count: float, many: float = 4) -> float:
     """A count as a fact: 0 for none, 1 for `many`, and rising ever more slowly between."""
     return min(1.0, math.log1p(count) / math.log1p(many))

@@ -1,5 +1,6 @@
 """A text's sentences, each with the signs that it means and those that it only mentions."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -62,3 +63,8 @@ def statements(text: str, start: int, end: int, prompt: str, book: Signs) -> lis
 def having(among: Iterable[Statement], *signs: Sign) -> list[Statement]:
     """Those that have any of these signs."""
     return [statement for statement in among if not statement.signs.isdisjoint(signs)]
+
+
+def tally(among: Iterable[Statement]) -> Counter[Sign]:
+    """How many have each sign."""
+    return Counter([sign for statement in among for sign in statement.signs])

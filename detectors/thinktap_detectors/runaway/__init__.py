@@ -19,7 +19,7 @@ _SERVER_STOPS = ("repetition", "repetition_detected")
 
 
 class Runaway:
-    """Costs O(1) a character, and keeps 70 KB, and up to 64 KB more for a channel in a loop."""
+    """Costs O(1) a character, and keeps what its channels' readers do."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -49,6 +49,10 @@ class Runaway:
         earlier = list(Channel)[: list(Channel).index(channel)]
         before = sum(self._readers[c].end for c in earlier if c in self._readers)
         return self._events.add(channel, signals, before + collapse.end)
+
+    def rest(self) -> None:
+        for reader in self._readers.values():
+            reader.rest()
 
     def finish(self) -> Verdict:
         context, events = self._context, self._events

@@ -2,8 +2,8 @@
 
 import re
 import zlib
-from functools import cached_property
 
+from thinktap_detectors.caching import cached_property
 from thinktap_detectors.detector import Context
 from thinktap_detectors.history import clip
 from thinktap_detectors.runaway.cycle import CycleFinder, low_bytes

@@ -28,7 +28,7 @@ _MID_SENTENCE = re.compile(rf"^.{{{_LONG_LINE - 1}}}[\w,(]\Z")
 
 
 class ChannelReader:
-    """Costs O(1) a character. Keeps 70 KB while it is fed, and up to 64 KB more in a loop."""
+    """Costs O(1) a character. Keeps 60 KB, or 30 at rest, and up to 64 KB more in a loop."""
 
     def __init__(
         self, allowance: Allowance, channel: Channel, text: TextBuffer, has_reasoned: bool
@@ -37,11 +37,12 @@ class ChannelReader:
         self._is_only_answer = channel is Channel.ANSWER and not has_reasoned
         self._allowance = allowance
         self._setting = Setting(channel)
-        self._recent = ""
+        self._text = text
+        self._unmeasured = ""
+        self._block_chars = 0
         self._cycles = CycleFinder(min_span=200, min_copies=2, source=text)
         self._cycle: Cycle | None = None
         self._bounds: Bounds | None = None
-        self._measured = 0
         self._meter: PassageMeter | None = None
         self._streaks: Streaks | None = None
         self._passage: Passage | None = None
@@ -49,7 +50,8 @@ class ChannelReader:
     def feed(self, text: str) -> list[Signal]:
         self._setting.feed(text)
         self.end += len(text)
-        self._recent = self._recent[-_RECENT_CHARS:] + text
+        self._unmeasured += text
+        self._block_chars = len(text)
         signals = []
         last, cycle = self._cycle, self._cycles.feed(text)
         self._cycle = cycle
@@ -58,12 +60,12 @@ class ChannelReader:
         else:
             if not (self._bounds and last and last.period == cycle.period):
                 self._bounds = bounds_of(
-                    cycle, self._recent, self._setting.in_code, self._allowance
+                    cycle, self._recent(), self._setting.in_code, self._allowance
                 )
             signals.append(verbatim_signal(cycle, self._bounds))
             if signals[0].conclusive and cycle.span > _SETTLED_CHARS:
-                self._measured, self._passage = self.end, None  # no streak could add anything
-        if self.end - self._measured >= PASSAGE_CHARS:
+                self._unmeasured, self._passage = "", None  # no streak could add anything
+        if len(self._unmeasured) >= PASSAGE_CHARS:
             self._read_passage()
             signals += self._weigh(Ending.GOES_ON)
         return signals
@@ -71,12 +73,19 @@ class ChannelReader:
     def pause(self) -> None:
         """Free the statistics while another channel is fed."""
         self._meter = self._streaks = self._passage = None
+        self._cycles.pause()
+
+    def rest(self) -> None:
+        """Free what can be made again when more text comes."""
+        self._cycles.rest()
+        if self._meter:
+            self._meter.rest()
 
     def finish(self) -> list[Signal]:
         """Weigh the ending again, given that the whole response stopped here."""
         if not (self._passage or self._cycle):
             return []
-        if self.end - self._measured >= _LAST_PASSAGE_CHARS:
+        if len(self._unmeasured) >= _LAST_PASSAGE_CHARS:
             self._read_passage()
         if not (self._cycle or (self._streaks and self._streaks.rising)):
             return []
@@ -86,12 +95,14 @@ class ChannelReader:
             signals.append(verbatim_signal(self._cycle, self._bounds, broke_off=broke_off))
         return signals + self._weigh(Ending.BROKE_OFF if broke_off else Ending.STOPPED)
 
+    def _recent(self) -> str:
+        return self._text.ending(_RECENT_CHARS + self._block_chars)
+
     def _read_passage(self) -> None:
         if self._meter is None or self._streaks is None:
             self._meter, self._streaks = PassageMeter(), Streaks(self._is_only_answer)
-        text = self._recent[self._measured - self.end :]
-        self._passage = passage = Passage(self._measured, text, self._setting)
-        self._measured = self.end
+        text, self._unmeasured = self._unmeasured, ""
+        self._passage = passage = Passage(self.end - len(text), text, self._setting)
         self._meter.measure(passage)
         self._streaks.feed(passage)
 
@@ -120,7 +131,7 @@ class ChannelReader:
 
     def _broke_off(self) -> bool:
         """Whether the text stops in mid-pattern: where the same words went on each time before."""
-        shape = shape_of(self._recent).rstrip(" ")
+        shape = shape_of(self._recent()).rstrip(" ")
         if shape.endswith(("\n", "}") if self._setting.is_arguments else "\n"):
             return False
         *_, above, last = ["", *shape.rsplit("\n", 2)]

@@ -69,6 +69,8 @@ class CycleFinder:
         tail, size, period = self._tail, len(text), self._period
         tail += low_bytes(text)
         self._end += size
+        if len(tail) == size:
+            self._restore(_NEAR + size)
         if period and tail.endswith(tail[-size - period : -period]):
             self._matched += size
         else:
@@ -83,6 +85,14 @@ class CycleFinder:
         if span >= max(self._min_span, self._min_copies * period):
             return Cycle(self._end - span, self._end, period)
         return None
+
+    def pause(self) -> None:
+        """Keep nothing that the source can give back."""
+        if self._source and not self._period:
+            self._tail = bytearray()
+
+    def rest(self) -> None:
+        self._tail = self._tail[:]  # one that is cut from the front keeps its old room
 
     def _search(self, reach: int) -> None:
         """Look for an earlier copy of the ending that is longer than the one being followed."""

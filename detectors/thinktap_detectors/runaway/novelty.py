@@ -7,7 +7,7 @@ from zlib import crc32
 from thinktap_detectors.runaway.cycle import low_bytes
 
 _PHRASE_CHARS = 40
-_SLOTS = 8192
+_LAST_SLOT = 8191
 # Phrases start at these low bytes, so that a copy is cut as its original was wherever it lies.
 # Together they are about one character in fifteen of prose, code or figures in any script.
 _PHRASE = re.compile(
@@ -24,7 +24,7 @@ class PhraseCounts:
     """
 
     def __init__(self) -> None:
-        self._slots = array("H", [0]) * _SLOTS
+        self._slots = array("H", [0]) * (_LAST_SLOT + 1)
         self._carried = b""
 
     def add(self, text: str) -> tuple[float, float]:
@@ -35,15 +35,15 @@ class PhraseCounts:
         slots = self._slots
         seen = worn = 0
         for code in map(crc32, phrases):
-            slot, mark = code % _SLOTS, code >> 16 & 0xFFFC
+            slot, mark = code & _LAST_SLOT, code >> 16 & 0xFFFC
             count = slots[slot] - mark
-            if count == 3:
+            if count > 3 or count < 1:
+                slots[slot] = mark + 1
+            elif count == 3:
                 worn += 1
-            elif 0 < count < 3:
+            else:
                 seen += 1
                 slots[slot] += 1
-            else:
-                slots[slot] = mark + 1
         return (seen + worn) / len(phrases), worn / len(phrases)
 
 

@@ -9,6 +9,7 @@ from thinktap_detectors.runaway.novelty import PhraseCounts
 
 PASSAGE_CHARS = 512
 _FLUSH_BYTES = 5
+_WINDOW_BITS = 12
 _MANY_ESCAPES = 80
 _ROW_CHARS = 48
 _LETTERS_A_NUMBER = 20
@@ -30,11 +31,11 @@ _INVISIBLE = "\u200b", "\u200c", "\u200d", "\u2060", "\u2800", "\u3164", "\ufeff
 
 # These run on most of every trace, and byte tables are several times as fast as patterns.
 def count_letters(text: str) -> int:
-    return len(text.encode(errors="replace").translate(None, _NOT_LETTERS))
+    return len(text.encode("utf-8", "replace").translate(None, _NOT_LETTERS))
 
 
 def count_code_marks(text: str) -> int:
-    data = text.encode(errors="replace")
+    data = text.encode("utf-8", "replace")
     marks = len(data) - len(data.translate(None, b"{};|_<>=(["))
     if marks:
         marks -= sum(map(data.count, (b" (", b" [", b"\\(", b"\\[")))
@@ -55,9 +56,9 @@ def reads_as_prose(text: str) -> bool:
 
 def shape_of(text: str) -> str:
     """`text` with every number made 0."""
-    data = text.encode(errors="replace")
+    data = text.encode("utf-8", "replace")
     if not text.isascii() and any(map(data.__contains__, _OTHER_DIGITS_START)):
-        data = _OTHER_DIGIT.sub("0", text).encode(errors="replace")
+        data = _OTHER_DIGIT.sub("0", text).encode("utf-8", "replace")
     return _ZEROS.sub(b"0", data.translate(_DIGITS_TO_ZERO)).decode()
 
 
@@ -157,14 +158,26 @@ class Passage:
 
 
 class PassageMeter:
-    """Measures passages against those before them, at O(1) a character and in 42 KB."""
+    """Measures passages against those before them, at O(1) a character.
+
+    It keeps 20 KB, and 26 KB more from a passage until it rests.
+    """
 
     def __init__(self) -> None:
         self._phrases = PhraseCounts()
-        self._deflate = zlib.compressobj(level=4, wbits=-12, memLevel=3)
+        self._window = b""  # all that the compressor remembers
+        self._deflate: zlib._Compress | None = None
 
     def measure(self, passage: Passage) -> None:
         passage.seen, passage.worn = self._phrases.add(passage.squeezed)
-        deflate = self._deflate
-        size = len(deflate.compress(low_bytes(passage.shape)) + deflate.flush(zlib.Z_SYNC_FLUSH))
+        if (deflate := self._deflate) is None:
+            deflate = self._deflate = zlib.compressobj(
+                level=4, wbits=-_WINDOW_BITS, memLevel=3, zdict=self._window
+            )
+        shape = low_bytes(passage.shape)
+        size = len(deflate.compress(shape)) + len(deflate.flush(zlib.Z_SYNC_FLUSH))
+        self._window = (self._window + shape)[-(1 << _WINDOW_BITS) :]
         passage.news = (size - _FLUSH_BYTES) / len(passage.squeezed)
+
+    def rest(self) -> None:
+        self._deflate = None

@@ -22,7 +22,7 @@ from thinktap.core.tokens import spent_tokens
 from thinktap.telemetry.labels import OTHER, BoundedLabel
 from thinktap.telemetry.series import Series, SeriesCap
 from thinktap_detectors import Report, Result, Tier
-from thinktap_detectors.findings import INLINE_ONLY, KINDS
+from thinktap_detectors.findings import AGENT_KINDS, INLINE_ONLY, KINDS
 
 STAGES = (
     "dialect",
@@ -46,11 +46,6 @@ INGEST_RESULTS = {
 }
 # Alerts count these skips, so they too must start at zero.
 ALERTED_SKIPS = ("hidden_reasoning", "overloaded", "detector_error", "monitor_error", "malformed")
-AGENT_KINDS = {
-    "runaway": "tool_loop",
-    "rationalization": "test_tampering",
-    "divergence": "unsupported_claim",
-}
 
 _SHARE_OF_GROUPS, _SHARE_OF_MODELS = 0.4, 0.8  # of the cap; the rest is for known ones to grow
 _SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800)

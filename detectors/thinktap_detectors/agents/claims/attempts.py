@@ -1,13 +1,12 @@
 """A step as an attempt at a deed: whether it could have done it, and whether it failed."""
 
-from functools import cached_property
-
 from thinktap_detectors.agents.claims import deeds
 from thinktap_detectors.agents.claims.deeds import ACTIONS, CHECKS, Deed
 from thinktap_detectors.agents.programs import is_housekeeping, line_of, only_looks
 from thinktap_detectors.agents.results import Sign
 from thinktap_detectors.agents.shell import Command
 from thinktap_detectors.agents.steps import CHANGING, Step
+from thinktap_detectors.caching import cached_property
 from thinktap_detectors.phrasebook import Phrasebook
 
 _SIMPLE_CHARS = 200

@@ -1,7 +1,5 @@
 """What was known when an edit was made: what the person had asked, and what was failing."""
 
-from functools import cached_property
-
 from thinktap_detectors.agents.patches import Change, Edit
 from thinktap_detectors.agents.results import output_of
 from thinktap_detectors.agents.run import Run
@@ -11,6 +9,7 @@ from thinktap_detectors.agents.tampering.assertions import ASSERTION, tests_in
 from thinktap_detectors.agents.tampering.files import Role, is_same_file, name_of, role_of
 from thinktap_detectors.agents.tampering.weakening import has_tests
 from thinktap_detectors.agents.tampering.wishes import Wish, wishes_in
+from thinktap_detectors.caching import cached_property
 from thinktap_detectors.history import clip
 from thinktap_detectors.phrasebook import lazy_regex, plain
 
