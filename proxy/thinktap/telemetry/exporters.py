@@ -6,6 +6,8 @@ from collections.abc import Callable
 from importlib.metadata import entry_points
 from typing import Any, Literal
 
+from thinktap.telemetry import span_encoding
+
 Signal = Literal["traces", "logs", "metrics"]
 OnError = Callable[[str, BaseException | None], None]
 
@@ -50,7 +52,10 @@ def exporters(signal: Signal, on_error: OnError) -> list[Any]:
                 log.warning('OTLP as "%s" is not supported; %s go as %s', protocol, signal, usual)
             name = _OTLP.get(protocol, _OTLP[usual])
         if found := entry_points(group=f"opentelemetry_{signal}_exporter", name=name):
-            chosen.append(_Counted(found[name].load()(), signal, on_error))
+            exporter = found[name].load()
+            if signal == "traces" and name in _OTLP.values():
+                span_encoding.use_in(exporter)
+            chosen.append(_Counted(exporter(), signal, on_error))
         elif name != "none":
             log.warning(
                 '%s names "%s", which is ignored; use otlp, console or none', variable, name

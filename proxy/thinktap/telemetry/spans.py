@@ -32,6 +32,7 @@ from thinktap.dialects import DIALECTS
 from thinktap.dialects.grpc import METHODS
 from thinktap.telemetry.exporters import OnError, exporters
 from thinktap.telemetry.labels import BoundedLabel
+from thinktap.telemetry.span_encoding import SCOPE
 from thinktap_detectors import Report, Result, Tier, ToolCall
 from thinktap_detectors.history import clip
 
@@ -74,7 +75,7 @@ class Spans:
             explicit_bucket_boundaries_advisory=[0.01 * 2**n for n in range(18)],
         )
         self._model = BoundedLabel(settings.max_models)
-        self._tracer = self._traces.get_tracer("thinktap", __version__, SCHEMA)
+        self._tracer = self._traces.get_tracer(SCOPE, __version__, SCHEMA)
         self._logger = self._logs.get_logger("thinktap", __version__, SCHEMA)
         self._propagator = TraceContextTextMapPropagator()
 
@@ -236,11 +237,13 @@ def _request_attributes(exchange: Exchange) -> dict[str, Any]:
 def _check_attributes(reports: Sequence[Report]) -> dict[str, Any]:
     """Each detector's worst result and highest score over the choices."""
     attributes: dict[str, Any] = {}
-    for name in {name: None for report in reports for name in report.checks}:
-        results = [report.checks[name] for report in reports if name in report.checks]
-        attributes[f"thinktap.{name}.result"] = str(min(results, key=_WORST_FIRST.index))
-        if scores := [report.scores[name] for report in reports if name in report.scores]:
-            attributes[f"thinktap.{name}.score"] = max(scores)
+    for report in reports:
+        for name, result in report.checks.items():
+            known = attributes.get(key := f"thinktap.{name}.result")
+            attributes[key] = str(min(known, result, key=_WORST_FIRST.index) if known else result)
+            if (score := report.scores.get(name)) is not None:
+                key = f"thinktap.{name}.score"
+                attributes[key] = max(score, attributes.get(key, score))
     if kinds := {finding.kind for report in reports for finding in report.findings}:
         attributes["thinktap.findings"] = sorted(kinds)
     attributes["thinktap.flagged"] = bool(kinds)
