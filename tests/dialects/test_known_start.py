@@ -9,6 +9,7 @@ from tests.clients import histories
 from thinktap.config.limits import Limits
 from thinktap.dialects import find, known_start
 from thinktap.dialects.dialect import UnreadableError
+from thinktap.dialects.history import bytes_of
 from thinktap.dialects.known_start import read_after
 
 CHAT = "/v1/chat/completions"
@@ -36,6 +37,7 @@ def follow(path, bodies, limits=Limits()):  # noqa: B008 (frozen)
         usable = known if known and known.begins(body) else None
         request, start = read_after(usable, dialect, path, body, limits)
         assert request == dialect.read_request(path, body, limits)
+        assert not start or start.size == bytes_of(start.messages)
         known, begun = start or known, begun + bool(usable and start)
     return begun
 

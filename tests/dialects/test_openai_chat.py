@@ -3,7 +3,7 @@ import pytest
 from tests.dialects.samples import CHAT, COMPLETIONS
 from tests.dialects.support import chunk, pieces_of, read, singly, sse
 from thinktap.config.limits import Limits
-from thinktap.core.pieces import Identity, Text, Usage
+from thinktap.core.pieces import CallPart, Identity, Text, Usage
 from thinktap.dialects.reading import MOST_CALLS
 from thinktap_detectors import Channel, Token
 
@@ -112,6 +112,16 @@ def test_a_surrogate_pair_split_over_deltas_is_joined():
 )
 def test_calls_are_told_apart_however_a_server_numbers_them(events):
     assert read(CHAT, sse(*events)).first.tool_calls == [("f", [1]), ("g", [2])]
+
+
+def test_neighbouring_arguments_of_one_call_become_one_piece():
+    def part(index, arguments, **more):
+        return chunk(tool_calls=[{"index": index, "function": {"arguments": arguments, **more}}])
+
+    events = [part(0, "a", name="f"), part(0, "b"), part(1, "c", name="g")]
+    events += [part(0, "d"), part(0, "e")]
+    pieces = [piece for piece in pieces_of(CHAT, sse(*events)) if isinstance(piece, CallPart)]
+    assert [(piece.index, piece.arguments) for piece in pieces] == [(0, "ab"), (1, "c"), (0, "de")]
 
 
 def test_legacy_and_custom_calls_are_calls():

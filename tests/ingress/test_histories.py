@@ -1,17 +1,20 @@
 """The starts of long requests are kept for one caller, for a while, and only if there is room."""
 
+import json
+
 from tests.clients import histories as runs
 from tests.support.programs import eventually
-from tests.support.upstream import chatting
+from tests.support.upstream import chat_event, chatting, replying
 from thinktap.config.limits import MIB
 from thinktap.dialects.known_start import KnownStart
 from thinktap.watching import histories, http_copy
 from thinktap.watching.histories import Histories
 from thinktap.watching.memory import Memory
+from thinktap_detectors.agents import steps
 
 
 def start_of(size):
-    return KnownStart(b"[" * size, 1, [], 0)
+    return KnownStart(memoryview(b"[" * size), 1, [], 0, 0)
 
 
 def test_a_start_serves_only_its_own_callers_next_turn(proxied, monkeypatch):
@@ -33,6 +36,23 @@ def test_a_start_serves_only_its_own_callers_next_turn(proxied, monkeypatch):
     eventually(lambda: proxy.service.monitor.memory.used == 0)
 
 
+def test_a_next_turn_parses_only_its_new_steps_and_ends_as_it_would_alone(proxied, monkeypatch):
+    parsed, uses_in = [], steps.uses_in
+    monkeypatch.setattr(steps, "uses_in", lambda call: parsed.append(call) or uses_in(call))
+    call = {"index": 0, "function": {"name": runs.NAME, "arguments": json.dumps(runs.ARGUMENTS)}}
+    proxy = proxied(replying([chat_event({"tool_calls": [call]}, "tool_calls")]))
+
+    def turn(rounds, key):
+        parsed.clear()
+        headers, _ = proxy.chat(messages=runs.chat(rounds), headers={"x-api-key": key}, stream=True)
+        return proxy.exchange(headers["x-thinktap-id"])["choices"], len(parsed)
+
+    turn(200, "one")
+    (following, few), (alone, many) = turn(201, "one"), turn(201, "two")
+    assert following == alone and following[0]["findings"]
+    assert few <= 3 and many > 50
+
+
 def test_a_start_is_dropped_when_no_turn_follows(proxied, monkeypatch):
     monkeypatch.setattr(histories, "KEEP_SECONDS", 0.01)
     proxy = proxied(chatting("Hm.", "4"))
@@ -44,9 +64,9 @@ async def test_they_take_an_eighth_of_the_account_and_give_way_to_any_other_need
     memory = Memory(16 * MIB)
     kept, first = Histories(memory), start_of(MIB)
     for caller, start in enumerate([first, start_of(MIB), start_of(MIB)]):
-        kept.keep(caller, start, None)
-    kept.keep(0, start_of(MIB - 1), first)
+        kept.keep(caller, start, None, MIB)
+    kept.keep(0, start_of(MIB - 1), first, MIB - 1)
     assert memory.used == 2 * MIB - 1
     assert memory.hold().grow(8 * MIB)
     assert memory.used == 8 * MIB
-    assert kept.find(1, first.data + b"{") is None
+    assert kept.find(1, bytes(first.data) + b"{") is None

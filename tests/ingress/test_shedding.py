@@ -25,6 +25,7 @@ def worker(monkeypatch):
         tap = proxy.service.monitor.open(ROUTE, "openai-chat", {})
         stuck.append((tap, gate := asyncio.get_running_loop().create_future()))
         tap.feed([gate] * blocked, 10)
+        tap.begin()
         return tap
 
     async def feed(tap):

@@ -30,7 +30,9 @@ class Secret:
         """Up to 64 hex digits, from which `data` cannot be guessed. Purposes never collide."""
         if isinstance(data, str):
             data = data.encode(errors="surrogatepass")
-        return hmac.digest(self.value, b"%b\0%b" % (purpose.encode(), data), "sha256").hex()[:chars]
+        mac = _keyed(self.value, purpose).copy()
+        mac.update(data)
+        return mac.hexdigest()[:chars]
 
     def adopt(self, value: bytes) -> None:
         """Take on the secret that others use, and keep it for a start while they are away."""
@@ -48,6 +50,12 @@ def secret_of(config: Config) -> Secret:
 def _secret(data_dir: str, shared: bool) -> Secret:
     # Two files, so that a trial of Redis leaves the digests in the local store as they are.
     return Secret(Config(data_dir=data_dir).data_path / ("redis-secret" if shared else "secret"))
+
+
+@cache
+def _keyed(secret: bytes, purpose: str) -> hmac.HMAC:
+    """To copy, which is several times as quick as having OpenSSL set one up."""
+    return hmac.new(secret, b"%b\0" % purpose.encode(), "sha256")
 
 
 def _read(path: Path) -> bytes:

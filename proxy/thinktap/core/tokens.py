@@ -27,8 +27,11 @@ class Billed(NamedTuple):
 
 def spent_tokens(exchange: Exchange) -> Spent:
     choices, usage = exchange.choices, exchange.usage
-    thought = sum(len(choice.reasoning) for choice in choices)
-    chars = sum(sum(lengths(choice).values()) for choice in choices)
+    thought = chars = looped = 0
+    for choice in choices:
+        thought += len(choice.reasoning)
+        chars += sum(lengths(choice).values())
+        looped += _looped_chars(choice) if choice.findings else 0
     output = usage.output_tokens
     if output is None:
         texts = [t for c in choices for t in (c.reasoning, c.answer)]
@@ -37,7 +40,6 @@ def spent_tokens(exchange: Exchange) -> Spent:
     reasoning = usage.reasoning_tokens or round(output * thought / (chars or 1))
     # xAI leaves reasoning out of its output count.
     answer = output - reasoning if reasoning <= output else output
-    looped = sum(map(_looped_chars, choices))
     seen = answer + (reasoning if thought else 0)
     return Spent(max(reasoning, 0), max(answer, 0), max(round(seen * looped / (chars or 1)), 0))
 

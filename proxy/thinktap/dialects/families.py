@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from functools import lru_cache
 
 
 class Family(Enum):
@@ -23,6 +24,7 @@ _NAMES = {
 _PATTERNS = [(family, re.compile(names)) for family, names in _NAMES.items()]
 
 
+@lru_cache(256)
 def family_of(model: str) -> Family:
     name = model.lower()
     return next((family for family, names in _PATTERNS if names.search(name)), Family.UNKNOWN)

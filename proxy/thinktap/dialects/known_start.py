@@ -14,7 +14,7 @@ import msgspec
 from thinktap.config.limits import Limits
 from thinktap.core.pieces import Request
 from thinktap.dialects.dialect import Dialect, UnreadableError
-from thinktap.dialects.history import MOST_MESSAGES, fitted, role_of, size_of
+from thinktap.dialects.history import MOST_MESSAGES, bytes_of, fitted, role_of, size_of
 from thinktap.dialects.shape import MOST_OBJECTS
 from thinktap_detectors import Message
 
@@ -26,10 +26,11 @@ _STAND_IN = b'{"role":"user"},'  # for the turns that are left out; every API re
 class KnownStart:
     """A request's first bytes, up to where a turn of its history begins."""
 
-    data: bytes
+    data: memoryview  # of the whole request, which spares a copy
     opening: int  # where the history's first turn begins
     messages: list[Message]  # of its turns, unclipped
     chars: int
+    size: int  # their `bytes_of`
 
     def begins(self, body: bytes) -> bool:
         return body.startswith(b"{", len(self.data)) and body.startswith(self.data)
@@ -55,10 +56,11 @@ def read_after(
     added = dialect.read_request(path, settled, unclipped).messages
     request = dialect.read_request(path, unread[:opening] + _STAND_IN + unread[cut:], unclipped)
     start = KnownStart(
-        body[: cut + len(body) - len(unread)],
+        memoryview(body)[: cut + len(body) - len(unread)],
         opening,
         known.messages + added if known else added,
         sum(map(size_of, added), known.chars if known else 0),
+        bytes_of(added) + (known.size if known else 0),
     )
     rest = request.messages
     chars = sum(map(size_of, rest), start.chars)

@@ -103,7 +103,12 @@ class Reading:
     def extend_call(self, key: Hashable, arguments: str, choice: int = 0, name: str = "") -> None:
         """More of an open call. With no such call, as for a provider's own tool, nothing."""
         index = self._calls.get((choice, key))
-        if index is not None and (arguments or name):
+        if index is None or not (arguments or name):
+            return
+        last = self._pieces[-1] if self._pieces and not (name or self._run) else None
+        if isinstance(last, CallPart) and last.index == index and last.choice == choice:
+            last.arguments += arguments
+        else:
             self.add(CallPart(index, well_formed(name[:NAME_CHARS]), arguments, choice))
 
     def close_call(self, key: Hashable) -> None:

@@ -38,7 +38,8 @@ def admin_runner(pipeline: Pipeline, ready: Callable[[], bool]) -> web.AppRunner
 
     @web.middleware
     async def up_to_date(request: web.Request, handler: Handler) -> web.StreamResponse:
-        pipeline.monitor.publish_finished()
+        if request.path not in ("/healthz", "/readyz"):
+            await pipeline.monitor.catch_up()
         return await handler(request)
 
     app = admin_app(pipeline.reporter.metrics, ready)

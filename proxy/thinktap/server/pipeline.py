@@ -63,7 +63,7 @@ class Pipeline:
 
     async def catch_up(self) -> None:
         """Write what has finished, and read what others have written. It waits only so long."""
-        self.monitor.publish_finished()
+        await self.monitor.catch_up()
         # Never cancelled, or a write would be cut short. A fault shows in what is read next.
         steps = self.counter.flush(), self.writer.flush(), self._peers.read()
         done = asyncio.gather(*steps, self._peers.upgraded(), return_exceptions=True)

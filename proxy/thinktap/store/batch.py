@@ -131,7 +131,7 @@ class CountBatch:
         news, extra = News(), CountBatch()
         sessions: dict[str, SessionCounts] = {}
         stored = {turn.session for turn in self._turns if turn.stored}
-        for turn in self._turns:
+        for turn in sorted(self._turns, key=lambda turn: turn.started):
             if (id := turn.session) not in sessions:
                 table = STORED if Key(STORED, id) in records else UNSTORED
                 sessions[id] = unpacked(records, Key(table, id), SessionCounts)

@@ -9,7 +9,6 @@ import json
 import re
 import time
 from collections.abc import Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
@@ -62,8 +61,12 @@ def are_imported(exchanges: Sequence[Exchange]) -> bool:
 
 def turn_of(messages: Sequence[Message]) -> int:
     """Some APIs send one turn of the model's as several messages in a row."""
-    roles = [message.role for message in messages]
-    return 1 + sum(role == "assistant" for role, _ in groupby(roles))
+    turn, before = 1, ""
+    for message in messages:
+        if (role := message.role) == "assistant" and before != "assistant":
+            turn += 1
+        before = role
+    return turn
 
 
 def as_exchange(stored: bytes) -> Exchange:

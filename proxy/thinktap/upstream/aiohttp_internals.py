@@ -7,7 +7,6 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterable, Callable, Iterable
-from typing import Any
 
 import aiohttp
 from aiohttp import HttpVersion11, web
@@ -73,21 +72,14 @@ class RawResponse(web.StreamResponse):
 
 
 class _Pushing(StreamReader):
-    """A reader that keeps nothing. It can add no slot, so `_buffer` holds the receiver."""
+    """A reader that keeps nothing, and runs no Python of its own for a chunk.
+
+    It can add no slot, so `feed_data` is another name for `_buffer`, which holds the receiver.
+    """
 
     __slots__ = ()
-    _buffer: Any
-
-    def feed_data(self, data: bytes, size: int = 0) -> bool:
-        if data:
-            self._buffer(data)
-        return False
-
-    def begin_http_chunk_receiving(self) -> None:
-        pass
-
-    def end_http_chunk_receiving(self) -> None:
-        pass
+    feed_data = StreamReader.__dict__["_buffer"]
+    begin_http_chunk_receiving = end_http_chunk_receiving = tuple  # type: ignore[assignment]
 
 
 def take_buffered(response: aiohttp.ClientResponse) -> bytes:
@@ -142,11 +134,13 @@ async def pump(
     # own may be left pending in its parser, so then the first part pauses too, and is resumed.
     burst = SLICE_BYTES if upstream is not None and upstream._reading_paused else 0
 
-    def forward(data: bytes) -> None:
+    def forward(data: bytes, _: int = 0) -> None:
         nonlocal burst
+        if not (size := len(data)):  # aiohttp's Python parser may give the size that it hoped for
+            return
         if not is_closing():
-            write(b"%x\r\n%b\r\n" % (len(data), data) if chunked else data)
-            burst += len(data)
+            write(b"%x\r\n%b\r\n" % (size, data) if chunked else data)
+            burst += size
             must_wait = client._paused or burst >= SLICE_BYTES
             # Only from within the parser, which would otherwise stop in its next read, unnoticed.
             # At its end the connection is back in the pool, where nothing would resume it.
@@ -174,7 +168,7 @@ async def pump(
                     with contextlib.suppress(Exception):  # the reader keeps it
                         await reader._waiter
         finally:
-            reader._buffer = len  # type: ignore[assignment]  # drops what still comes
+            reader._buffer = lambda *_: None  # type: ignore[assignment]  # drops what comes
         if was_reset(response, upstream):
             return False
     return reader.is_eof()

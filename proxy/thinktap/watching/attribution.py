@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from urllib.parse import parse_qs
 
 from thinktap.config import Config
 from thinktap.config.secret import secret_of
@@ -15,6 +16,14 @@ from thinktap.watching.silences import Silences
 
 KEY_HEADERS = ("x-api-key", "authorization", "api-key", "x-goog-api-key")
 _AWS_KEY_ID = re.compile(r"Credential=(\w+)")  # the rest of a signature differs each time
+
+
+def keys_in(headers: Mapping[str, str], query: str) -> dict[str, str]:
+    """The API keys of a request, by header. Gemini also takes one in the query."""
+    keys = {name: headers[name] for name in KEY_HEADERS if name in headers}
+    if "key=" in query and (sent := parse_qs(query).get("key")):
+        keys.setdefault("x-goog-api-key", sent[0])
+    return keys
 
 
 class Attribution:

@@ -7,6 +7,7 @@ from thinktap.config.limits import Limits
 from thinktap.core.pieces import Piece, Request
 from thinktap.dialects.dialect import Dialect, Reader, UnreadableError
 from thinktap.dialects.encodings import Inflater
+from thinktap.dialects.history import bytes_of
 from thinktap.dialects.known_start import read_after
 from thinktap.watching.batcher import Batcher
 from thinktap.watching.histories import LEAST_BYTES, MOST_BYTES
@@ -32,7 +33,10 @@ class Copy(Batcher):
         self._reader: Reader | None = None
 
     def begin_request(self, headers: Mapping[str, str]) -> None:
-        self._request_inflater = self._inflater_for(headers)
+        try:
+            self._request_inflater = self._inflater_for(headers.get("content-encoding", ""))
+        except UnreadableError as error:
+            self.tap.abandon(str(error))
 
     def request(self, data: bytes) -> None:
         if self._request is None:
@@ -46,25 +50,16 @@ class Copy(Batcher):
         self.tap.feed(self._read_request())
 
     def begin_response(self, headers: Mapping[str, str]) -> None:
-        self._inflater = self._inflater_for(headers)
-        self.tap.feed(self._make_reader(headers.get("content-type", "")))
-
-    def read(self, parts: list[bytes]) -> None:
-        data = b"".join(parts)
-        self.tap.feed(self._read_response(data), len(data))
+        form = headers.get("content-type", ""), headers.get("content-encoding", "")
+        self.tap.feed(self._make_reader(*form))
 
     def end_response(self) -> None:
         """The body came whole."""
         self.flush()
         self.tap.feed(self._finish_response())
 
-    def _inflater_for(self, headers: Mapping[str, str]) -> Inflater | None:
-        coding = headers.get("content-encoding", "")
-        try:
-            return Inflater(coding, self._limits.inflated_bytes) if coding else None
-        except UnreadableError as error:
-            self.tap.abandon(str(error))
-            return None
+    def _inflater_for(self, coding: str) -> Inflater | None:
+        return Inflater(coding, self._limits.inflated_bytes) if coding else None
 
     def _drop_request(self) -> None:
         """The response is still read, for its text and usage."""
@@ -100,35 +95,40 @@ class Copy(Batcher):
         size = self._request_hold.size
         try:
             if self._dialect.reads_turns_apart and LEAST_BYTES <= size <= MOST_BYTES:
-                request = yield from self._read_new_end(_joined(blocks))
+                request, held = yield from self._read_new_end(_joined(blocks))
             else:
-                request = yield from step_off_loop(size, read)
+                request, held = (yield from step_off_loop(size, read)), 0
         except UnreadableError as error:
             return self.tap.skip(str(error))
         finally:
             self._request_hold.release()
-        self.tap.request(request)
+        self.tap.request(request, held)
 
-    def _read_new_end(self, body: bytes) -> Generator[Pause, None, Request]:
+    def _read_new_end(self, body: bytes) -> Generator[Pause, None, tuple[Request, int]]:
+        """The request, and about how many bytes it holds, where its start tells."""
         histories, caller, size = self.tap.histories, self.tap.caller, len(body)
-        known = histories.find(caller, body)
-        if known and size <= self._limits.history_chars:  # or all of it must be fitted anew
+        known, fits = histories.find(caller, body), size <= self._limits.history_chars
+        if known and fits:  # or all of it must be fitted anew
             size -= len(known.data)
         asked = self._dialect, self._path, body, self._limits
         request, start = yield from step_off_loop(size, read_after, known, *asked)
-        if start:
-            histories.keep(caller, start, known)
-        return request
+        if start is None:
+            return request, 0
+        self.tap.known_steps = histories.keep(caller, start, known, len(body))
+        rest = request.messages[:1] + request.messages[len(start.messages) :]
+        return request, start.size + bytes_of(rest) if fits else 0
 
-    def _make_reader(self, content_type: str) -> Iterator[None]:
+    def _make_reader(self, content_type: str, coding: str) -> Iterator[None]:
+        """In its turn, so that the request is read even if the response cannot be."""
+        self._inflater = self._inflater_for(coding)
         media_type = content_type.partition(";")[0].strip().lower()
         self._reader = self._dialect.reader(self._path, media_type, self._limits)
         yield
 
-    def _read_response(self, data: bytes) -> Iterator[Piece | Pause]:
+    def pieces_of(self, parts: list[bytes]) -> Iterator[Piece | Pause]:
         reader, unended = self._reader, self._event_hold  # about what the reader holds of an event
         assert reader is not None
-        for block in _blocks(data, self._inflater):
+        for block in _blocks(_joined(parts), self._inflater):
             pieces = yield from step_off_loop(unended.size, reader.feed, block)
             if pieces or reader.between_events:
                 unended.release()

@@ -13,6 +13,11 @@ class Memory:
         self.used = 0
         self.make_room: Callable[[], None] = lambda: None  # drops what is only kept for speed
 
+    @property
+    def is_tight(self) -> bool:
+        """Whether copies should be read at once, to free them."""
+        return self.used > self.limit / 4
+
     def hold(self) -> "Hold":
         return Hold(self)
 

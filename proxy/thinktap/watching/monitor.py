@@ -1,21 +1,20 @@
 """The watching side of a process: it opens taps, and hands on what they make."""
 
 import asyncio
-import math
-from collections import deque
 from collections.abc import Mapping
-from time import perf_counter
+from contextlib import suppress
+from functools import partial
 
 from thinktap.config import Config, Route
 from thinktap.core.sink import Reporting, Sink
 from thinktap.watching.attribution import Attribution
 from thinktap.watching.histories import Histories
 from thinktap.watching.memory import Memory
-from thinktap.watching.pacer import Pacer
+from thinktap.watching.pacer import PacedCalls, Pacer
 from thinktap.watching.tap import LIVE, Origin, Tap
 from thinktap_detectors import Message, ToolCall, scan
 
-PUBLISH_SECONDS = 0.05
+CATCH_UP_SECONDS = 0.5
 GAUGE_SECONDS = 1
 
 
@@ -35,8 +34,8 @@ class Monitor:
         self.attribution = Attribution(config)
         self.draining = False
         self._sinks = sinks
-        self._finished: deque[Tap] = deque()
-        self._batching = self._gauging = False
+        self._publishing = PacedCalls(self.pacer, partial(reporter.error, "telemetry"))
+        self._gauging = False
 
     def configure(self, config: Config) -> None:
         self.config = config
@@ -55,10 +54,16 @@ class Monitor:
         return self.active >= self.config.limits.watched_streams or self.pacer.behind
 
     def open(
-        self, route: Route, dialect: str, headers: Mapping[str, str], origin: Origin = LIVE
+        self,
+        route: Route,
+        dialect: str,
+        headers: Mapping[str, str],
+        origin: Origin = LIVE,
+        *,
+        query: str = "",
     ) -> Tap:
         """Start an exchange. `headers` must answer to lower-case names. Close every tap."""
-        tap = Tap(self, route, dialect, headers, origin)
+        tap = Tap(self, route, dialect, headers, origin, query)
         if self.shedding:
             tap.abandon("overloaded")
         self.active += 1
@@ -76,21 +81,17 @@ class Monitor:
             asyncio.get_running_loop().call_later(GAUGE_SECONDS, self._gauge_memory)
 
     def finished(self, tap: Tap) -> None:
-        """Publish a tap's exchange: at once, or under load with others, which costs far less."""
-        self._finished.append(tap)
-        if not self._batching:
-            self._publish_batch()
+        """Publish a tap's exchange, in a row with the others of its round."""
+        self._publishing.add(partial(self.publish, tap))
 
-    def publish_finished(self, deadline: float = math.inf) -> bool:
-        while self._finished and perf_counter() < deadline:
-            self.publish(self._finished.popleft())
-        return not self._finished
-
-    def _publish_batch(self) -> None:
-        self._batching = bool(self._finished)
-        if self._batching:
-            self.pacer.soon(self.publish_finished)
-            asyncio.get_running_loop().call_later(PUBLISH_SECONDS, self._publish_batch)
+    async def catch_up(self) -> None:
+        """Publish what has ended and only waits for its round, unless that takes long."""
+        ended = [work for work in self.pacer.begin_round() if isinstance(work, Tap) and work.closed]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CATCH_UP_SECONDS):
+                for tap in ended:
+                    await tap.settled()
+                await self._publishing.settled()
 
     def publish(self, tap: Tap) -> None:
         self.active -= 1

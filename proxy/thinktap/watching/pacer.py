@@ -11,6 +11,9 @@ from typing import Any, TypeVar
 # Of watching, before the sockets are served again. Between these it is half as long as the relay's
 # own turn, so that a busy relay does not starve it.
 TURN_SECONDS, LONGEST_TURN_SECONDS = 0.001, 0.005
+# Work that nobody waits for is gathered so long. Done for many exchanges in a row, with the
+# processor's caches warm, it costs less.
+ROUND_SECONDS = 0.2
 BATCH_SECONDS = 0.5  # that a stream's copy may wait, so that it is read many events at a time
 LARGE_BYTES = 256 * 1024  # parsing more than this would take the loop for milliseconds
 # The watching is behind when so many have waited so long; a few large ones hold up no other.
@@ -22,7 +25,6 @@ _T = TypeVar("_T")
 _THREAD = ThreadPoolExecutor(1, "reading")  # one, so that one parsed copy exists at a time
 
 Pause = asyncio.Future[Any] | None  # work may stop at a None, and must wait for a future
-Work = Callable[[float], bool]  # works until a `perf_counter` deadline; true when it is done
 
 
 async def off_loop(size: int, work: Callable[..., _T], *arguments: object) -> _T:
@@ -43,16 +45,22 @@ def step_off_loop(
     return working.result()
 
 
+def step_of(call: Callable[[], None]) -> Iterator[None]:
+    call()
+    yield
+
+
 class Pacer:
-    """Runs work in turn, a little in each turn of the loop."""
+    """Runs work in rounds, and a little of a round in each turn of the loop."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._ready: deque[Work] = deque()
-        self._running = False
+        self._deferred: dict[PacedWork, None] = {}
+        self._ready: OrderedDict[PacedWork, None] = OrderedDict()
+        self._running = self._gathering = False
         self._waiting_since = 0.0
         self._batched: list[Callable[[], None]] = []
-        self.unsettled: OrderedDict[PacedWork, float] = OrderedDict()  # and since when
+        self.unsettled: OrderedDict[PacedWork, float] = OrderedDict()  # begun, and since when
 
     @property
     def behind(self) -> bool:
@@ -61,16 +69,48 @@ class Pacer:
         since = next(islice(self.unsettled.values(), BEHIND_COUNT - 1, None))
         return process_time() - since > BEHIND_SECONDS
 
-    def soon(self, work: Work) -> None:
-        self._ready.append(work)
+    def defer(self, work: "PacedWork") -> None:
+        """Begin it with the next round, which is now if there has been none lately."""
+        self._deferred[work] = None
+        if not self._gathering:
+            self._next_round()
+
+    def begin(self, work: "PacedWork") -> None:
+        """Begin it ahead of its round, after the work that has begun."""
+        if work in self._deferred:
+            del self._deferred[work]
+            self.unsettled[work] = process_time()
+            self.resume(work)
+
+    def hurry(self, work: "PacedWork") -> None:
+        """Begin it ahead of all else, unless that has waited so long that it could starve."""
+        self.begin(work)
+        if work in self._ready and len(self._ready) > 1:
+            oldest = next(iter(self.unsettled.values()))
+            if process_time() - oldest < ROUND_SECONDS:
+                self._ready.move_to_end(work, last=False)
+
+    def begin_round(self) -> list["PacedWork"]:
+        """Begin all that has been deferred, and return it."""
+        begun = list(self._deferred)
+        self._deferred.clear()
+        self.unsettled.update(dict.fromkeys(begun, process_time()))
+        for work in begun:
+            self.resume(work)
+        return begun
+
+    def resume(self, work: "PacedWork") -> None:
+        self._ready[work] = None
         if not self._running:
             self._running = True
             self._await_turn()
 
-    def catch_up(self) -> None:
-        """Have a turn now, if there is only one piece of work."""
-        if len(self._ready) == 1:
-            self._run(perf_counter() + TURN_SECONDS)
+    def catch_up(self, work: "PacedWork") -> None:
+        """Give it a turn now, if it is next."""
+        if next(iter(self._ready), None) is work:
+            del self._ready[work]
+            if not work.work(perf_counter() + TURN_SECONDS):
+                self._ready[work] = None
 
     def later(self, flush: Callable[[], None]) -> None:
         """Call `flush` within `BATCH_SECONDS`. One timer serves all streams."""
@@ -82,6 +122,11 @@ class Pacer:
         batched, self._batched = self._batched, []
         for flush in batched:
             flush()
+
+    def _next_round(self) -> None:
+        self._gathering = bool(self.begin_round())
+        if self._gathering:
+            self._loop.call_later(ROUND_SECONDS, self._next_round)
 
     def _await_turn(self) -> None:
         self._waiting_since = perf_counter()
@@ -99,15 +144,20 @@ class Pacer:
                 self._await_turn()
 
     def _run(self, deadline: float) -> None:
-        ready = self._ready
+        ready, is_first = self._ready, True
         while ready and perf_counter() < deadline:
-            work = ready.popleft()
-            if not work(deadline):
-                ready.append(work)
+            work, _ = ready.popitem(last=False)
+            if not work.work(deadline):
+                ready[work] = None
+                ready.move_to_end(work, last=is_first)  # only a whole turn costs it its place
+            is_first = False
 
 
 class PacedWork:
-    """Takes steps at once and works through them later, in order, as the pacer allows."""
+    """Takes steps at once and works through them later, in order, as the pacer allows.
+
+    They wait for a round, unless something awaits them or follows their progress.
+    """
 
     def __init__(self, pacer: Pacer) -> None:
         self.on_progress: Callable[[], None] | None = None  # after each spell of work
@@ -115,40 +165,33 @@ class PacedWork:
         self._backlog: deque[Iterator[Pause]] = deque()
         self._waiters: list[asyncio.Future[None]] = []
 
+    def begin(self) -> None:
+        """Let what has been queued wait for no round."""
+        self._pacer.begin(self)
+
     async def settled(self) -> None:
         """Wait until all that has been queued is done."""
         if self._backlog:
+            self._pacer.hurry(self)
             self._waiters.append(asyncio.get_running_loop().create_future())
             await self._waiters[-1]
 
     async def settled_within(self, seconds: float) -> None:
         """The same for a client who waits, or `TimeoutError`. When idle, it needs no timer."""
-        self._pacer.catch_up()
+        self._pacer.hurry(self)
+        self._pacer.catch_up(self)
         if self._backlog:
             async with asyncio.timeout(seconds):
                 await self.settled()
 
-    @property
-    def _overdue(self) -> bool:
-        """Whether more work would only add to a queue that is not going down."""
-        pacer = self._pacer
-        if not (self._backlog and pacer.behind):
-            return False
-        return process_time() - pacer.unsettled[self] > GIVE_UP_SECONDS
-
-    def _queue(self, steps: Iterator[Pause]) -> None:
-        self._backlog.append(steps)
-        if len(self._backlog) == 1:
-            self._pacer.unsettled[self] = process_time()
-            self._pacer.soon(self._work)
-
-    def _work(self, deadline: float) -> bool:
+    def work(self, deadline: float) -> bool:
+        """The pacer's call: work until a `perf_counter` deadline. False if there is more to do."""
         backlog = self._backlog
         while backlog and perf_counter() < deadline:
             try:
                 for pause in backlog[0]:
                     if pause is not None:
-                        pause.add_done_callback(lambda _: self._pacer.soon(self._work))
+                        pause.add_done_callback(lambda _: self._pacer.resume(self))
                         return True
                     if perf_counter() > deadline:
                         break
@@ -166,6 +209,34 @@ class PacedWork:
             asyncio.get_running_loop().call_soon(self.on_progress)
         return done
 
+    @property
+    def _overdue(self) -> bool:
+        """Whether more work would only add to a queue that is not going down."""
+        since = self._pacer.unsettled.get(self)
+        return since is not None and self._pacer.behind and process_time() - since > GIVE_UP_SECONDS
+
+    def _queue(self, steps: Iterator[Pause]) -> None:
+        self._backlog.append(steps)
+        if len(self._backlog) == 1:
+            self._pacer.defer(self)
+        if self.on_progress:
+            self._pacer.hurry(self)
+
     def _raised(self, error: Exception) -> None:
         """A step failed. Those after it still run."""
         raise NotImplementedError
+
+
+class PacedCalls(PacedWork):
+    """Makes plain calls in order, after the work that has already begun."""
+
+    def __init__(self, pacer: Pacer, on_error: Callable[[Exception], None]) -> None:
+        super().__init__(pacer)
+        self._on_error = on_error
+
+    def add(self, call: Callable[[], None]) -> None:
+        self._queue(step_of(call))
+        self.begin()
+
+    def _raised(self, error: Exception) -> None:
+        self._on_error(error)

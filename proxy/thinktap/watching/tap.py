@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -26,13 +26,15 @@ from thinktap.core.pieces import (
 from thinktap.dialects.dialect import UnreadableError
 from thinktap.dialects.history import bytes_of
 from thinktap.watching import sessions
-from thinktap.watching.attribution import KEY_HEADERS
+from thinktap.watching.attribution import keys_in
 from thinktap.watching.channels import Channels, ChoicePiece
 from thinktap.watching.internal import is_internal
 from thinktap.watching.memory import Hold
 from thinktap.watching.observed_action import observed_action, route_for
 from thinktap.watching.pacer import PacedWork, Pause, step_off_loop
-from thinktap_detectors import Finding, Watch
+from thinktap_detectors import Channel, Finding, Watch
+from thinktap_detectors.agents import KnownSteps
+from thinktap_detectors.caching import cached_property
 
 if TYPE_CHECKING:
     from thinktap.watching.monitor import Monitor
@@ -76,6 +78,7 @@ class Tap(PacedWork):
         dialect: str,
         headers: Mapping[str, str],
         origin: Origin,
+        query: str,
     ) -> None:
         super().__init__(monitor.pacer)
         self.route = route_for(route, headers)
@@ -88,13 +91,15 @@ class Tap(PacedWork):
         self.skipped: str | None = None  # why no check can end clear
         self.closed = False
         self.histories = monitor.histories
+        self.known_steps: KnownSteps | None = None  # from the turn before
         self._monitor = monitor
         self._config = monitor.config
         self.settings = monitor.config.detectors_of(route.name)
-        self._keys = {name: headers[name] for name in KEY_HEADERS if name in headers}
+        self._keys = keys_in(headers, query)
         self._session_name = _name(headers.get(sessions.HEADER, "").strip())
         self.carrier = {k: v for k in ("traceparent", "tracestate") if (v := headers.get(k))}
         self._began = perf_counter()
+        self.arrived = self._began  # when the pieces that are being read came
         self._timed = origin.started is None
         self._holds: list[Hold] = []
         self._unread, self._history, self._text = self.hold(), self.hold(), self.hold()
@@ -116,8 +121,7 @@ class Tap(PacedWork):
 
     @property
     def awaits_first_token(self) -> bool:
-        """Whether pieces should come at once, so that its time is true. Not while it is behind."""
-        return self.exchange.first_token is None and self.reading and len(self._backlog) < 8
+        return self.exchange.first_token is None and self.reading
 
     @property
     def caller(self) -> Hashable:
@@ -130,9 +134,9 @@ class Tap(PacedWork):
     def _key_owner(self) -> str:
         return self._monitor.attribution.key_owner(self._keys)
 
-    def request(self, request: Request) -> None:
-        """Say what was asked, before the first piece."""
-        if not self._history.grow(bytes_of(request.messages)):
+    def request(self, request: Request, size: int = 0) -> None:
+        """Say what was asked, before the first piece. `size` is its `bytes_of`, if known."""
+        if not self._history.grow(size or bytes_of(request.messages)):
             request.messages = []
             self.skip("overloaded")
         self.asked = request
@@ -141,8 +145,10 @@ class Tap(PacedWork):
         exchange.conversation_id = exchange.conversation_id or _name(request.conversation_id)
         exchange.messages = request.messages
         exchange.asked_choices = request.choices
-        users = (m.content for m in reversed(request.messages) if m.role == "user" and m.content)
-        exchange.prompt = next(users, "")
+        for message in reversed(request.messages):
+            if message.role == "user" and message.content:
+                exchange.prompt = message.content
+                break
 
     def feed(self, pieces: Iterable[Piece | Pause], size: int = 0) -> None:
         """Queue pieces. They may be lazy, with a `Pause` wherever the work can stop.
@@ -153,6 +159,8 @@ class Tap(PacedWork):
             return
         if not (size and self._overdue) and self._unread.grow(size):
             self._queue(self._digest(pieces, size, perf_counter()))
+            if self._monitor.memory.is_tight:
+                self.begin()
         else:
             self.abandon("overloaded")
 
@@ -212,13 +220,13 @@ class Tap(PacedWork):
             self.abandon("monitor_error")
 
     def _digest(self, pieces: Iterable[Piece | Pause], size: int, now: float) -> Iterator[Pause]:
-        exchange = self.exchange
+        exchange, self.arrived = self.exchange, now
         try:
             for piece in pieces if self.reading else ():
                 if isinstance(piece, ChoicePiece):
                     if isinstance(piece, (Text, CallPart)):
                         if exchange.first_token is None and self._timed:
-                            exchange.first_token = round(now - self._began, 6)
+                            exchange.first_token = round(max(self.arrived - self._began, 0), 6)
                         self._keep(piece.text if isinstance(piece, Text) else piece.arguments)
                     if choice := self.choices.get(piece.choice) or self._new_choice(piece.choice):
                         yield from choice.take(piece)
@@ -227,6 +235,9 @@ class Tap(PacedWork):
                 elif piece is not None:
                     self._note(piece)
                 yield None
+            if not self._finished and len(self._backlog) == 1:
+                for choice in self.choices.values():
+                    choice.watch.rest()
         finally:
             self._unread.shrink(size)
 
@@ -264,6 +275,7 @@ class Tap(PacedWork):
             tools=self.asked.tools,
             settings=self.settings,
             on_error=self._monitor.detector_failed,
+            known_steps=self.known_steps,
         )
         if self.skipped:
             watch.skip(self.skipped)
@@ -289,14 +301,18 @@ class Tap(PacedWork):
                 at_limit=self.asked.choices == 1
                 and 0 < (self.asked.max_tokens or 0) <= (exchange.usage.output_tokens or 0),
             )
-            size = _CHECK_COST * (self._text.size + self._history.size)
-            choice = yield from step_off_loop(size, finish)
+            choice = yield from step_off_loop(self._size_to_judge(self.choices[index]), finish)
             self._silence(choice.findings)
             choice.action = self.actions.get(index) or observed_action(self.route, choice)
             exchange.choices.append(choice)
             yield None
         if outcome is Outcome.OK and any(choice.spent_thinking for choice in exchange.choices):
             exchange.outcome = Outcome.NO_ANSWER
+
+    def _size_to_judge(self, choice: Channels) -> int:
+        """A call is set only against the last steps, which an earlier turn may have parsed."""
+        goes_on = self.known_steps and choice.channel is Channel.ARGUMENTS
+        return _CHECK_COST * (self._text.size + (0 if goes_on else self._history.size))
 
     def _all_ended(self) -> bool:
         return sum(bool(c.finish_reason) for c in self.choices.values()) >= self.asked.choices

@@ -1,7 +1,6 @@
 """One HTTP exchange as Envoy shows it, on its way to a tap."""
 
 from time import perf_counter
-from urllib.parse import parse_qsl
 
 from thinktap import dialects
 from thinktap.config import Route
@@ -69,9 +68,7 @@ class Mirror:
             self.done = True
             return
         monitor.reporter.ingested("ext_proc_requests", "watched")
-        if key := dict(parse_qsl(query)).get("key"):  # as Gemini's clients may send it
-            headers.setdefault("x-goog-api-key", key)
-        tap = monitor.open(ROUTE, dialect.name, headers)
+        tap = monitor.open(ROUTE, dialect.name, headers, query=query)
         self._copy = Copy(tap, dialect, path, monitor.config.limits, monitor.pacer)
         self._copy.begin_request(headers)
 

@@ -17,9 +17,9 @@ class MessageCopy(Batcher):
     """With no reader, the exchange is only counted."""
 
     def __init__(self, tap: Tap, reader: MessageReader | None, pacer: Pacer) -> None:
-        super().__init__(pacer)
         if tap.on_progress:
             self.batch_bytes = CUTTING_BATCH_BYTES
+        super().__init__(pacer)
         self.tap = tap
         self.answered = False
         self._reader = reader
@@ -51,14 +51,15 @@ class MessageCopy(Batcher):
 
     def close(self, outcome: Outcome) -> None:
         self.flush()
-        self.read([])  # even with no response, the request may have been unreadable
+        self.read([], [])  # even with no response, the request may have been unreadable
         self.tap.on_progress = None
         self.tap.close(outcome)
 
-    def read(self, parts: list[bytes]) -> None:
+    def pieces_of(self, parts: list[bytes]) -> Iterator[Piece | Pause]:
         if self._reader:
-            size = sum(map(len, parts))
-            self.tap.feed(_read_responses(self._reader, parts, size), size)
+            pieces, size = self._reader.feed(parts), sum(map(len, parts))
+            is_large = size > LARGE_BYTES
+            yield from (yield from step_off_loop(size, list, pieces)) if is_large else pieces
 
     def _read_request(self, reader: MessageReader, data: bytes, hold: Hold) -> Iterator[Pause]:
         request = yield from step_off_loop(len(data), reader.request, data)
@@ -67,10 +68,3 @@ class MessageCopy(Batcher):
             self.tap.request(request)
         else:
             self.disown()
-
-
-def _read_responses(
-    reader: MessageReader, parts: list[bytes], size: int
-) -> Iterator[Piece | Pause]:
-    pieces = reader.feed(parts)
-    yield from (yield from step_off_loop(size, list, pieces)) if size > LARGE_BYTES else pieces

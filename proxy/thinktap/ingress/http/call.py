@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import aiohttp
 from aiohttp import web
@@ -55,8 +55,9 @@ class HttpCall:
         self.dialect = dialect
         self.monitor = monitor
         self.limits = monitor.config.limits
+        query = request.raw_path.partition("?")[2]
         name = dialect.name if dialect else UNKNOWN_DIALECT
-        self.tap = monitor.open(upstream.route, name, _with_query_key(request))
+        self.tap = monitor.open(upstream.route, name, request.headers, query=query)
         self.copy = (
             Copy(self.tap, dialect, self.path, self.limits, monitor.pacer) if dialect else None
         )
@@ -148,7 +149,10 @@ class HttpCall:
         body, deadline = None, time.monotonic() + wait
         with contextlib.suppress(TimeoutError, aiohttp.ClientError):
             if not response.content.is_eof():
-                async with asyncio.timeout(wait):
+                await tap.settled_within(wait)  # some streams are JSON too, as the request says
+                if tap.asked.stream:
+                    return None
+                async with asyncio.timeout(deadline - time.monotonic()):
                     await response.content.wait_eof()
             body = take_buffered(response)
             copy.response(body)
@@ -161,12 +165,3 @@ class HttpCall:
 
 def _ignore(data: bytes) -> None:
     pass
-
-
-def _with_query_key(request: web.BaseRequest) -> Mapping[str, str]:
-    """Gemini also takes a key in the query, and callers are told apart by their keys."""
-    if "key=" not in request.raw_path or "key" not in request.query:
-        return request.headers
-    headers = request.headers.copy()
-    headers.setdefault("x-goog-api-key", request.query["key"])
-    return headers

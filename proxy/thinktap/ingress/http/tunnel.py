@@ -12,7 +12,7 @@ from thinktap.dialects.dialect import Dialect
 from thinktap.ingress.http.call import HttpCall, forwarded_headers
 from thinktap.upstream.aiohttp_internals import take_tails
 from thinktap.watching.monitor import Monitor
-from thinktap.watching.pacer import PacedWork, Pause
+from thinktap.watching.pacer import PacedWork, Pause, step_of
 
 if TYPE_CHECKING:
     from thinktap.ingress.http.websocket import SocketCopy
@@ -83,12 +83,14 @@ class _PacedCopy(PacedWork):
         self._overloaded = False
 
     def close(self, outcome: Outcome) -> None:
-        self._queue(_step(self._copy.close, outcome))
+        self._queue(step_of(partial(self._copy.close, outcome)))
+        self.begin()
 
     def _take(self, read: Callable[[bytes], Iterator[Pause]], data: bytes) -> None:
         if self._copy.following and not self._overloaded:
             self._overloaded = not self._unread.grow(len(data))
             self._queue(self._read(read, data))
+            self.begin()  # since it opens the taps, and so times them
 
     def _read(self, read: Callable[[bytes], Iterator[Pause]], data: bytes) -> Iterator[Pause]:
         try:
@@ -101,11 +103,6 @@ class _PacedCopy(PacedWork):
     def _raised(self, error: Exception) -> None:
         self._report("dialect", error)
         self._copy.close(Outcome.ERROR)
-
-
-def _step(work: Callable[[Outcome], None], outcome: Outcome) -> Iterator[None]:
-    work(outcome)
-    yield
 
 
 async def tunnel(call: HttpCall, dialect: Dialect | None) -> web.StreamResponse:

@@ -21,7 +21,7 @@ ROUTE = Route(name="otlp", upstream="http://otlp.invalid", on_runaway="observe")
 
 _HEADER = "http.request.header."
 _CLAIMED_AT_ONCE = 256
-# Each wait takes a round of the pacer, which a busy relay makes long. So few never put it behind.
+# Each wait takes a turn of the pacer, which a busy relay makes long. So few never put it behind.
 _READ_AT_ONCE = BEHIND_COUNT - 1
 
 
@@ -88,6 +88,7 @@ class Watcher:
             tap.feed(call.pieces)
         finally:
             tap.close()
+            tap.begin()  # or a round would bring a whole export's calls at once
         self._unsettled += 1
         self._unsettled_bytes += traced.size
         if self._unsettled >= _READ_AT_ONCE or self._unsettled_bytes > LARGE_BYTES:

@@ -128,12 +128,12 @@ class ProviderCall(Batcher):
     def _post(self, work: Callable[[], None]) -> None:
         self._thread.post(work)  # once a batch: each waking takes the interpreter from LiteLLM
 
-    def read(self, parts: list[bytes]) -> None:
+    def read(self, parts: list[bytes], times: list[float]) -> None:
         if self._copy is None:
             self.tap.exchange.status = 200
             self._copy = self._copy_in(self._reply_dialect or self._dialect)
             self._copy.begin_response({"content-type": "text/event-stream"})
-        self._copy.read(parts)
+        self._copy.read(parts, times)
 
     def _close(self, outcome: Outcome, status: object) -> None:
         self.flush()

@@ -91,7 +91,7 @@ class Traffic:
         tap.feed(_pieces(call.script))
         tap.close()
         await tap.settled()
-        monitor.publish_finished()
+        await monitor.catch_up()
 
 
 def _body(call: ScriptedCall) -> dict[str, Any]:
