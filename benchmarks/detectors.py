@@ -57,11 +57,24 @@ def scanning(records: list[Texts], *detectors: str) -> Callable[[], object]:
     ]
 
 
+def bytes_of(record: Texts) -> bytes:
+    return (record["reasoning"] + record["answer"]).encode(errors="replace")
+
+
+def compressing(records: list[Texts]) -> Callable[[], object]:
+    texts = list(map(bytes_of, records))
+    return lambda: [zlib.compress(text, 6) for text in texts]
+
+
+def labelled_traces() -> list[Path]:
+    folders = "runaway", "faithfulness"
+    return [path for folder in folders for path in sorted(TRACES.glob(f"{folder}/*.gz"))]
+
+
 def against_zlib(records: list[Texts]) -> float:
-    texts = [(r["reasoning"] + r["answer"]).encode(errors="replace") for r in records]
-    megabytes = sum(map(len, texts)) / 1e6
+    megabytes = sum(len(bytes_of(record)) for record in records) / 1e6
     baseline, *times = cpu_seconds(
-        lambda: [zlib.compress(text, 6) for text in texts],
+        compressing(records),
         *(scanning(records, name) for name in KINDS),
         scanning(records, *KINDS),
     )
@@ -98,11 +111,7 @@ def growth(records: list[Texts]) -> float:
 
 
 def main() -> int:
-    paths = [Path(name) for name in sys.argv[1:]] or [
-        path
-        for folder in ("runaway", "faithfulness")
-        for path in sorted(TRACES.glob(f"{folder}/*.gz"))
-    ]
+    paths = [Path(name) for name in sys.argv[1:]] or labelled_traces()
     if not paths:
         sys.exit(f"no traces in {TRACES}; name a JSON Lines file of your own")
     records = read(paths)

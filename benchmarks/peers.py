@@ -25,6 +25,8 @@ import upstream
 from client import Target
 from processes import free_ports, rss_mb, running, tree
 
+import detectors
+
 OURS, OTLP, CUT = "thinktap", "thinktap with OTLP", "thinktap with `cut`"
 BARE, LITELLM = "aiohttp, only relaying", "LiteLLM's Python proxy"
 LOADS = {
@@ -42,6 +44,7 @@ TARGETS = [  # the measure, our figure, what it is divided by, and the most that
     ("the same with OTLP, against without", (OTLP, "whole"), (OURS, "whole"), 1.3),
     ("an agent's turn 50, against LiteLLM's", (OURS, "turn50"), (LITELLM, "turn50"), 0.1),
     ("its turn 500, against its turn 50", (OURS, "turn500"), (OURS, "turn50"), 1),
+    ("a trace in `scan`, against zlib's at level 6", (OURS, "scan"), ("zlib", "scan"), 10),
 ]
 
 
@@ -113,6 +116,15 @@ async def measure(peers: dict[str, Peer], loads: list[str], rounds: int) -> dict
     return got
 
 
+def scanning() -> dict:
+    """The same for the detectors alone, if the labelled traces are beside the checkout."""
+    if not (records := detectors.read(detectors.labelled_traces())):
+        return {}
+    jobs = detectors.compressing(records), detectors.scanning(records, *detectors.KINDS)
+    spent = zip(("zlib", OURS), detectors.cpu_seconds(*jobs), strict=True)
+    return {(name, "scan"): {"us": 1e6 * s / len(records), "ok": True} for name, s in spent}
+
+
 def tables(names: list[str], got: dict) -> str:
     def figure(name: str, kind: str, key: str = "us", form: str = ",.0f") -> str:
         result = got.get((name, kind))
@@ -154,7 +166,7 @@ def main() -> None:
         if options.against and name in peers:
             other = partial(peers[name].start, program=options.against.absolute())
             peers[f"the other {name}"] = Peer(other, peers[name].loads)
-    got = upstream.run(measure(peers, options.loads, options.rounds))
+    got = upstream.run(measure(peers, options.loads, options.rounds)) | scanning()
     report.publish("peers", tables([*peers], got), options.write)
     if options.write:
         panels = {
