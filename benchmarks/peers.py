@@ -36,6 +36,7 @@ LOADS = {
     "turn50": "µs an agent's turn 50",
     "turn500": "µs its turn 500",
 }
+SHORT_ROUNDS = 5  # for each round of the others, as a load of a second or so is far noisier
 PLOTTED = ("200", "whole", "turn50")
 TARGETS = [  # the measure, our figure, what it is divided by, and the most that this may give
     ("an event, against Envoy's", (OURS, "200"), ("Envoy", "200"), 1),
@@ -103,11 +104,12 @@ async def measure(peers: dict[str, Peer], loads: list[str], rounds: int) -> dict
             await proxy.once(proxy.chat(0, 20, 1000))
             got[name, "idle"] = {"mb": rss_mb(tree(pid)), "start_s": seconds, "ok": True}
         runs = {(name, kind): [] for kind in loads for name in peers if kind in peers[name].loads}
-        for _ in range(rounds):  # in turn, so that a change in the machine's load hits all
+        for number in range(rounds * SHORT_ROUNDS):  # in turn, so that a busy spell hits all
             for (name, kind), results in runs.items():
-                proxy, pid = servers[name]
-                results.append(await under(kind, proxy, direct, pid))
-                print(name, kind, results[-1], file=sys.stderr)
+                if number % SHORT_ROUNDS == 0 or not (kind.isdigit() or name == LITELLM):
+                    proxy, pid = servers[name]
+                    results.append(await under(kind, proxy, direct, pid))
+                    print(name, kind, results[-1], file=sys.stderr)
         got |= {case: load.medians(results) for case, results in runs.items()}
         if "20" in loads:
             base = (await under("20", direct, direct, mock.pid))["first_token_ms"]

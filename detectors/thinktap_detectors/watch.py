@@ -69,7 +69,9 @@ class Watch:
         on_error: Callable[[str, Exception], None] = _log_error,
         known_steps: KnownSteps | None = None,
     ) -> None:
-        history = [m if type(m) is Message else as_message(m) for m in messages or ()]
+        history: list[Any] = list(messages or ())
+        if not {Message}.issuperset(map(type, history)):  # an agent's may have thousands
+            history = list(map(as_message, history))
         if prompt and not history:
             history.append(Message("user", prompt))
         offered = None if tools is None else tuple(map(tool_name, tools))

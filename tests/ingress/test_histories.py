@@ -1,5 +1,6 @@
 """The starts of long requests are kept for one caller, for a while, and only if there is room."""
 
+import asyncio
 import json
 
 from tests.clients import histories as runs
@@ -70,3 +71,19 @@ async def test_they_take_an_eighth_of_the_account_and_give_way_to_any_other_need
     assert memory.hold().grow(8 * MIB)
     assert memory.used == 8 * MIB
     assert kept.find(1, bytes(first.data) + b"{") is None
+
+
+async def test_a_session_that_has_ended_gives_way_and_one_between_its_turns_does_not(monkeypatch):
+    clock, loop = [0.0], asyncio.get_running_loop()
+    kept, latest = Histories(Memory(16 * MIB)), {}
+
+    def turn(caller, at):
+        clock[0], before, latest[caller] = at, latest.get(caller), start_of(10)
+        with monkeypatch.context() as patch:
+            patch.setattr(loop, "time", lambda: clock[0])
+            return kept.keep(caller, latest[caller], before, MIB) is not None
+
+    assert turn("slow", 0) and turn("quick", 18) and turn("quick", 20) and turn("slow", 20)
+    assert not turn("new", 27)
+    assert turn("new", 29)
+    assert [bool(kept.find(caller, b"[" * 10 + b"{")) for caller in latest] == [True, False, True]

@@ -1,7 +1,7 @@
 """Keeps the start of each long request for a short while, for the same caller's next turn."""
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from thinktap.config.limits import MIB
@@ -12,16 +12,23 @@ from thinktap_detectors.agents import KnownSteps
 LEAST_BYTES, MOST_BYTES = 32 * 1024, 4 * MIB  # of a request that is worth it
 KEEP_SECONDS = 120
 _SHARE = 1 / 8  # of the memory account
+# A session has probably ended when it has been silent for so many of its longest pauses.
+_PAUSES, _LEAST_PAUSE_SECONDS, _FIRST_PAUSE_SECONDS = 4, 0.25, 10
 
 
 class _Kept(NamedTuple):
     size: int
     expiry: asyncio.TimerHandle
     steps: KnownSteps
+    at: float
+    pause: float  # the longest between its session's turns; 0 before the second
+
+    def is_overdue(self, now: float) -> bool:
+        return now - self.at > _PAUSES * (self.pause or _FIRST_PAUSE_SECONDS)
 
 
 class Histories:
-    """When it is full it takes no more, as agents that take turns would each evict the next.
+    """When it is full it drops only the overdue, as agents that take turns would evict each other.
 
     It gives up all that it holds before anyone is refused memory.
     """
@@ -40,19 +47,27 @@ class Histories:
         self, caller: Hashable, start: KnownStart, before: KnownStart | None, body_size: int
     ) -> KnownSteps | None:
         """`before` is the start that this one grew from. Returns what is known of its steps."""
-        earlier = self._forget(caller, before) if before else None
-        size, memory = body_size + start.size + min(start.chars, KnownSteps.BYTES), self._memory
-        if self._hold.size + size > _SHARE * memory.limit or memory.used >= memory.limit / 2:
+        loop, memory = asyncio.get_running_loop(), self._memory
+        now, steps, pause = loop.time(), KnownSteps(), 0.0
+        if before and (earlier := self._forget(caller, before)):
+            steps, pause = earlier.steps, max(earlier.pause, now - earlier.at, _LEAST_PAUSE_SECONDS)
+        size = body_size + start.size + min(start.chars, KnownSteps.BYTES)
+        room = _SHARE * memory.limit - size
+        if self._hold.size > room:
+            self._drop(lambda kept: kept.is_overdue(now))
+        if self._hold.size > room or memory.used >= memory.limit / 2:
             return None
         self._hold.overdraw(size)
-        expiry = asyncio.get_running_loop().call_later(KEEP_SECONDS, self._forget, caller, start)
-        steps = earlier.steps if earlier else KnownSteps()
-        self._kept.setdefault(caller, {})[start] = _Kept(size, expiry, steps)
+        expiry = loop.call_later(KEEP_SECONDS, self._forget, caller, start)
+        self._kept.setdefault(caller, {})[start] = _Kept(size, expiry, steps, now, pause)
         return steps
 
     def clear(self) -> None:
+        self._drop(lambda _: True)
+
+    def _drop(self, goes: Callable[[_Kept], bool]) -> None:
         for caller, starts in list(self._kept.items()):
-            for start in list(starts):
+            for start in [start for start, kept in starts.items() if goes(kept)]:
                 self._forget(caller, start)
 
     def _forget(self, caller: Hashable, start: KnownStart) -> _Kept | None:
