@@ -15,6 +15,7 @@ from thinktap.core.exchange import UNKNOWN_DIALECT
 
 MOST_GROWTH = 1.15  # of the older worker's memory, between the calm ends of the two rounds
 MOST_BACKLOG_MB = 0.75 * Limits().backlog_bytes / MIB  # of both workers together
+MOST_SHED = 0.001  # of the streams during any fault but the overload
 MOST_SERIES = 30_000
 SETTLE_SECONDS = 30
 
@@ -98,6 +99,11 @@ def of_levels(levels: list[Level]) -> Iterator[str]:
         yield f"the backlog reached {backlog:.0f} MB"
     if last.series > MOST_SERIES:
         yield f"there are {last.series} series"
+    streams = shed = 0
+    for level in levels:
+        if level.fault != "overload" and level.shed - shed > (level.streams - streams) * MOST_SHED:
+            yield f"{level.shed - shed} exchanges were shed with no overload (fault: {level.fault})"
+        streams, shed = level.streams, level.shed
 
 
 async def of_process(proxy: Deployment, counts: Counts, kills: int) -> AsyncIterator[str]:

@@ -12,7 +12,7 @@ from aiohttp import web
 from tests.support.programs import PATIENCE
 from tests.support.upstream import LOOP, chat_event, chatting, replying
 from thinktap.watching import pacer
-from thinktap.watching.pacer import PacedWork, Pacer, step_of
+from thinktap.watching.pacer import PacedCalls, PacedWork, Pacer, step_of
 
 
 class Noting(PacedWork):
@@ -26,6 +26,11 @@ def rare_rounds(monkeypatch):
     monkeypatch.setattr(pacer, "ROUND_SECONDS", 3600)
 
 
+async def worked_off(paced):
+    while paced.unsettled:
+        await asyncio.sleep(0)
+
+
 async def test_only_the_first_and_the_awaited_go_ahead_of_the_round(rare_rounds):
     paced, done = Pacer(), []
     *_, awaited, _ = [Noting(paced, done, name) for name in ("first", "a", "awaited", "b")]
@@ -37,7 +42,34 @@ async def test_only_the_first_and_the_awaited_go_ahead_of_the_round(rare_rounds)
     assert done[2:] == ["a", "b"]
 
 
-@pytest.mark.parametrize(("waited", "place"), [(0, 0), (2 * pacer.ROUND_SECONDS, 3)])
+async def test_a_full_round_waits_no_longer(rare_rounds):
+    paced, done = Pacer(), []
+    for number in range(1 + pacer.ROUND_COUNT):  # the first is a round of its own
+        Noting(paced, done, number)
+    Noting(paced, done, "next round")
+    await worked_off(paced)
+    assert done == [*range(1 + pacer.ROUND_COUNT)]
+
+
+async def test_calls_keep_up_with_the_many_that_add_them(monkeypatch):
+    monkeypatch.setattr(pacer, "perf_counter", lambda: 0)  # no turn ever runs out
+    paced, made, waiting = Pacer(), [], []
+    calls = PacedCalls(paced, on_error=pytest.fail)
+
+    class Adding(PacedWork):
+        def __init__(self, number):
+            super().__init__(paced)
+            self._queue(step_of(lambda: calls.add(lambda: made.append(number))))
+            self._queue(step_of(lambda: waiting.append(number + 1 - len(made))))
+
+    adding = [Adding(number) for number in range(20 * pacer.ROUND_COUNT)]
+    paced.begin_round()
+    await worked_off(paced)
+    assert made == [*range(len(adding))]
+    assert max(waiting) <= pacer.ROUND_COUNT
+
+
+@pytest.mark.parametrize(("waited", "place"), [(0, 0), (2 * pacer.OVERTAKING_SECONDS, 3)])
 async def test_a_client_goes_before_a_round_until_that_is_late(waited, place, monkeypatch):
     paced, done = Pacer(), []
     monkeypatch.setattr(pacer, "process_time", lambda: 0)

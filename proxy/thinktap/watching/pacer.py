@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 # Of watching, before the sockets are served again. Between these it is half as long as the relay's
 # own turn, so that a busy relay does not starve it.
 TURN_SECONDS, LONGEST_TURN_SECONDS = 0.001, 0.005
-# Work that nobody waits for is gathered so long. Done for many exchanges in a row, with the
-# processor's caches warm, it costs less.
-ROUND_SECONDS = 0.2
+# Work that nobody waits for is gathered so long, or for so many exchanges. Done in a row, with the
+# processor's caches warm, it costs less. A larger round would make a busy worker look behind.
+ROUND_SECONDS, ROUND_COUNT = 0.2, 16
+OVERTAKING_SECONDS = 0.05  # awaited work goes ahead of the rest, until that has waited so long
 BATCH_SECONDS = 0.5  # that a stream's copy may wait, so that it is read many events at a time
 LARGE_BYTES = 256 * 1024  # parsing more than this would take the loop for milliseconds
 # The watching is behind when so many have waited so long; a few large ones hold up no other.
@@ -74,6 +75,8 @@ class Pacer:
         self._deferred[work] = None
         if not self._gathering:
             self._next_round()
+        elif len(self._deferred) >= ROUND_COUNT:
+            self.begin_round()
 
     def begin(self, work: "PacedWork") -> None:
         """Begin it ahead of its round, after the work that has begun."""
@@ -87,7 +90,7 @@ class Pacer:
         self.begin(work)
         if work in self._ready and len(self._ready) > 1:
             oldest = next(iter(self.unsettled.values()))
-            if process_time() - oldest < ROUND_SECONDS:
+            if process_time() - oldest < OVERTAKING_SECONDS:
                 self._ready.move_to_end(work, last=False)
 
     def begin_round(self) -> list["PacedWork"]:
@@ -228,7 +231,7 @@ class PacedWork:
 
 
 class PacedCalls(PacedWork):
-    """Makes plain calls in order, after the work that has already begun."""
+    """Makes plain calls in order: after the work that has begun, or when a round is full."""
 
     def __init__(self, pacer: Pacer, on_error: Callable[[Exception], None]) -> None:
         super().__init__(pacer)
@@ -237,6 +240,9 @@ class PacedCalls(PacedWork):
     def add(self, call: Callable[[], None]) -> None:
         self._queue(step_of(call))
         self.begin()
+        # It has one place in the queue, and those who add to it have one each.
+        if len(self._backlog) >= ROUND_COUNT:
+            self.work(perf_counter() + LONGEST_TURN_SECONDS)
 
     def _raised(self, error: Exception) -> None:
         self._on_error(error)
