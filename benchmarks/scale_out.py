@@ -1,17 +1,18 @@
 """From one worker to two, and one proxy to two on Redis; and from that, 100,000 streams on paper.
 
-    python -m benchmarks.scale_out [--seconds 7] [--write]
+    python -m benchmarks.scale_out [--seconds 7] [--rounds 5] [--write]
 
-It takes about 70 s, and needs redis-server. docs/reference/soak.md has the method.
+It takes about six minutes, and needs redis-server. docs/reference/soak.md has the method.
 """
 
 import argparse
 import asyncio
 import contextlib
 import math
+import statistics
 import tempfile
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ OPEN_STREAMS, TOKENS_A_SECOND, TOKENS = 100_000, 50, 1500
 BUSY = 0.5  # of a worker's core; time to first token suffers before it is full
 LEASE_SECONDS = 6  # for which its holds are timed, with one client
 SETTLE_SECONDS = 1.2  # for the last counts to be written
+SIZED = "One proxy, Redis"  # the set-up that the sizing is worked out from
 
 # Most exchanges are never stored. Each of these is in a session, which the store counts.
 SESSIONS = Kind("in a session", 1, Client.in_session, "plain", SHORT.among)
@@ -152,34 +154,49 @@ def throughput(runs: dict[str, Run]) -> str:
     return f"{table(header, rows)}\n\n{machine()}"
 
 
-async def main(seconds: float, write: bool) -> None:
+async def one_round(server: ModelServer, seconds: float) -> tuple[dict[str, Run], Run, float]:
+    """The run of each set-up, that of the paced streams, and a worker's share of the lease."""
     replies = [scripts.paced(seed, PACED_TOKENS, TOKENS_A_SECOND) for seed in range(8)]
     slow, runs = SESSIONS._replace(among=replies), {}
     with tempfile.TemporaryDirectory() as folder, RedisServer(Path(folder)) as redis:
-        async with ModelServer().serving() as server:
-            for name, count, workers, url in (
-                ("One worker, SQLite", 1, 1, ""),
-                ("Two workers, SQLite", 1, 2, ""),
-                ("One proxy, Redis", 1, 1, redis.url),
-                ("Two proxies, Redis", 2, 1, redis.url),
-            ):
-                async with deployed(server, count, workers, url) as proxies:
-                    clients = CLIENTS_A_WORKER * workers
-                    runs[name] = await measured(proxies, redis, SESSIONS, clients, seconds)
-                    if name == "One proxy, Redis":
-                        paced = await measured(proxies, redis, slow, PACED_STREAMS, 1)
-                        _, held = await asyncio.gather(
-                            send(proxies, SESSIONS, 1, LEASE_SECONDS),
-                            asyncio.to_thread(leases, redis, LEASE_SECONDS),
-                        )
-    lease_share = sum(held) / LEASE_SECONDS
+        for name, count, workers, url in (
+            ("One worker, SQLite", 1, 1, ""),
+            ("Two workers, SQLite", 1, 2, ""),
+            (SIZED, 1, 1, redis.url),
+            ("Two proxies, Redis", 2, 1, redis.url),
+        ):
+            async with deployed(server, count, workers, url) as proxies:
+                clients = CLIENTS_A_WORKER * workers
+                runs[name] = await measured(proxies, redis, SESSIONS, clients, seconds)
+                if name == SIZED:
+                    paced = await measured(proxies, redis, slow, PACED_STREAMS, 1)
+                    _, held = await asyncio.gather(
+                        send(proxies, SESSIONS, 1, LEASE_SECONDS),
+                        asyncio.to_thread(leases, redis, LEASE_SECONDS),
+                    )
+    return runs, paced, sum(held) / LEASE_SECONDS
+
+
+def middle(runs: Iterable[Run]) -> Run:
+    """The one whose CPU a stream is the median."""
+    ordered = sorted(runs, key=lambda run: run.cpu / run.streams)
+    return ordered[len(ordered) // 2]
+
+
+async def main(seconds: float, rounds: int, write: bool) -> None:
+    async with ModelServer().serving() as server:
+        results = [await one_round(server, seconds) for _ in range(rounds)]
+    set_ups, paced, lease_shares = zip(*results, strict=True)
+    runs = {name: middle(each[name] for each in set_ups) for name in set_ups[0]}
     publish("scale", throughput(runs), write, "soak.md")
-    publish("sizing", sizing(runs["One proxy, Redis"], paced, lease_share), write, "soak.md")
+    sized = sizing(runs[SIZED], middle(paced), statistics.median(lease_shares))
+    publish("sizing", sized, write, "soak.md")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=7, help="of load on each set-up")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--write", action="store_true", help="update docs/reference/soak.md")
     options = parser.parse_args()
-    uvloop.run(main(options.seconds, options.write))
+    uvloop.run(main(options.seconds, options.rounds, options.write))
