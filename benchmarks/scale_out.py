@@ -12,7 +12,7 @@ import math
 import statistics
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -177,9 +177,11 @@ async def one_round(server: ModelServer, seconds: float) -> tuple[dict[str, Run]
     return runs, paced, sum(held) / LEASE_SECONDS
 
 
-def middle(runs: Iterable[Run]) -> Run:
-    """The one whose CPU a stream is the median."""
-    ordered = sorted(runs, key=lambda run: run.cpu / run.streams)
+def middle(runs: Sequence[Run]) -> Run:
+    """The one whose CPU a stream is the median, of those that shed no check if there are any."""
+    ordered = sorted(
+        [run for run in runs if not run.shed] or runs, key=lambda run: run.cpu / run.streams
+    )
     return ordered[len(ordered) // 2]
 
 
@@ -187,7 +189,7 @@ async def main(seconds: float, rounds: int, write: bool) -> None:
     async with ModelServer().serving() as server:
         results = [await one_round(server, seconds) for _ in range(rounds)]
     set_ups, paced, lease_shares = zip(*results, strict=True)
-    runs = {name: middle(each[name] for each in set_ups) for name in set_ups[0]}
+    runs = {name: middle([each[name] for each in set_ups]) for name in set_ups[0]}
     publish("scale", throughput(runs), write, "soak.md")
     sized = sizing(runs[SIZED], middle(paced), statistics.median(lease_shares))
     publish("sizing", sized, write, "soak.md")
