@@ -72,11 +72,11 @@ async def test_calls_keep_up_with_the_many_that_add_them(monkeypatch):
 @pytest.mark.parametrize(("waited", "place"), [(0, 0), (2 * pacer.OVERTAKING_SECONDS, 3)])
 async def test_a_client_goes_before_a_round_until_that_is_late(waited, place, monkeypatch):
     paced, done = Pacer(), []
-    monkeypatch.setattr(pacer, "process_time", lambda: 0)
+    monkeypatch.setattr(pacer, "work_time", lambda: 0)
     for name in "abc":
         Noting(paced, done, name)
     paced.begin_round()
-    monkeypatch.setattr(pacer, "process_time", lambda: waited)
+    monkeypatch.setattr(pacer, "work_time", lambda: waited)
     await Noting(paced, done, "client").settled_within(60)
     assert done.index("client") == place
 

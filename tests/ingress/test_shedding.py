@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -19,7 +20,7 @@ ROUTE = Route(upstream="http://model.invalid")
 def worker(monkeypatch):
     """`worker.wait(count, seconds)` leaves that many taps with work, through so much CPU time."""
     clock, stuck, port = SimpleNamespace(now=0.0), [], free_port()
-    monkeypatch.setattr(pacer, "process_time", lambda: clock.now)
+    monkeypatch.setattr(pacer, "work_time", lambda: clock.now)
 
     async def open_tap(blocked=False):
         tap = proxy.service.monitor.open(ROUTE, "openai-chat", {})
@@ -75,3 +76,20 @@ def test_only_a_stream_that_is_far_behind_and_still_coming_is_given_up(worker):
     coming, ended, *_ = worker.wait(pacer.BEHIND_COUNT, 2 * pacer.GIVE_UP_SECONDS)
     worker.feed(coming)
     assert (coming.skipped, ended.skipped) == ("overloaded", None)
+
+
+@pytest.mark.parametrize(
+    ("run_on", "counts"), [("the loop", True), ("the reading thread", True), ("another", False)]
+)
+async def test_only_the_cpu_time_of_the_threads_that_watch_makes_work_late(run_on, counts):
+    def spend():
+        end = time.thread_time() + 0.1
+        while time.thread_time() < end:
+            pass
+
+    before = pacer.work_time()
+    if run_on == "another":
+        await asyncio.to_thread(spend)
+    else:
+        await pacer.off_loop(0 if run_on == "the loop" else pacer.LARGE_BYTES + 1, spend)
+    assert (pacer.work_time() - before >= 0.1) == counts

@@ -5,7 +5,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from time import perf_counter, process_time
+from time import perf_counter, thread_time
 from typing import Any, TypeVar
 
 # Of watching, before the sockets are served again. Between these it is half as long as the relay's
@@ -18,21 +18,37 @@ OVERTAKING_SECONDS = 0.05  # awaited work goes ahead of the rest, until that has
 BATCH_SECONDS = 0.5  # that a stream's copy may wait, so that it is read many events at a time
 LARGE_BYTES = 256 * 1024  # parsing more than this would take the loop for milliseconds
 # The watching is behind when so many have waited so long; a few large ones hold up no other.
-# The time is the process's CPU time, in which a stalled machine makes nothing late.
 BEHIND_COUNT, BEHIND_SECONDS = 8, 0.5
 GIVE_UP_SECONDS = 3.0  # after which a stream that is still coming is no longer read
 
 _T = TypeVar("_T")
 _THREAD = ThreadPoolExecutor(1, "reading")  # one, so that one parsed copy exists at a time
+_reading_seconds = 0.0  # that thread's CPU time, as of its last job
 
 Pause = asyncio.Future[Any] | None  # work may stop at a None, and must wait for a future
+
+
+def work_time() -> float:
+    """The clock for lateness: the CPU time of the loop, which asks, and of the reading thread.
+
+    So nothing is made late by a stalled machine, or by a store that writes what it has missed.
+    """
+    return thread_time() + _reading_seconds
+
+
+def _read(work: Callable[..., _T], *arguments: object) -> _T:
+    global _reading_seconds
+    try:
+        return work(*arguments)
+    finally:
+        _reading_seconds = thread_time()
 
 
 async def off_loop(size: int, work: Callable[..., _T], *arguments: object) -> _T:
     """Do `work` on `size` bytes: at once if they are few, or else on a thread."""
     if size <= LARGE_BYTES:
         return work(*arguments)
-    return await asyncio.get_running_loop().run_in_executor(_THREAD, work, *arguments)
+    return await asyncio.get_running_loop().run_in_executor(_THREAD, _read, work, *arguments)
 
 
 def step_off_loop(
@@ -41,7 +57,7 @@ def step_off_loop(
     """`off_loop` as a step of paced work, for `yield from`."""
     if size <= LARGE_BYTES:
         return work(*arguments)
-    working = asyncio.get_running_loop().run_in_executor(_THREAD, work, *arguments)
+    working = asyncio.get_running_loop().run_in_executor(_THREAD, _read, work, *arguments)
     yield working
     return working.result()
 
@@ -68,7 +84,7 @@ class Pacer:
         if len(self.unsettled) < BEHIND_COUNT:
             return False
         since = next(islice(self.unsettled.values(), BEHIND_COUNT - 1, None))
-        return process_time() - since > BEHIND_SECONDS
+        return work_time() - since > BEHIND_SECONDS
 
     def defer(self, work: "PacedWork") -> None:
         """Begin it with the next round, which is now if there has been none lately."""
@@ -82,7 +98,7 @@ class Pacer:
         """Begin it ahead of its round, after the work that has begun."""
         if work in self._deferred:
             del self._deferred[work]
-            self.unsettled[work] = process_time()
+            self.unsettled[work] = work_time()
             self.resume(work)
 
     def hurry(self, work: "PacedWork") -> None:
@@ -90,14 +106,14 @@ class Pacer:
         self.begin(work)
         if work in self._ready and len(self._ready) > 1:
             oldest = next(iter(self.unsettled.values()))
-            if process_time() - oldest < OVERTAKING_SECONDS:
+            if work_time() - oldest < OVERTAKING_SECONDS:
                 self._ready.move_to_end(work, last=False)
 
     def begin_round(self) -> list["PacedWork"]:
         """Begin all that has been deferred, and return it."""
         begun = list(self._deferred)
         self._deferred.clear()
-        self.unsettled.update(dict.fromkeys(begun, process_time()))
+        self.unsettled.update(dict.fromkeys(begun, work_time()))
         for work in begun:
             self.resume(work)
         return begun
@@ -216,7 +232,7 @@ class PacedWork:
     def _overdue(self) -> bool:
         """Whether more work would only add to a queue that is not going down."""
         since = self._pacer.unsettled.get(self)
-        return since is not None and self._pacer.behind and process_time() - since > GIVE_UP_SECONDS
+        return since is not None and self._pacer.behind and work_time() - since > GIVE_UP_SECONDS
 
     def _queue(self, steps: Iterator[Pause]) -> None:
         self._backlog.append(steps)
