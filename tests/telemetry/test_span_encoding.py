@@ -9,6 +9,7 @@ from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from tests.support.collector import collecting
+from thinktap.dialects.spans.entry import OWN_SCOPE
 from thinktap.telemetry import span_encoding
 from thinktap.telemetry.exporters import exporters
 
@@ -34,7 +35,17 @@ def spans_of(provider, scope):
 
 @pytest.mark.parametrize("limits", [{}, {"max_span_attributes": 3, "max_attribute_length": 1}])
 def test_it_gives_the_same_request(limits):
-    spans = spans_of(TracerProvider(span_limits=SpanLimits(**limits)), span_encoding.SCOPE)
+    spans = spans_of(TracerProvider(span_limits=SpanLimits(**limits)), OWN_SCOPE)
+    assert span_encoding.encode(spans) == encode_spans(spans)
+
+
+@pytest.mark.parametrize("odd", [2**63, "\ud800", ["\ud800"], [], ["a", None], b"a", {"a": 1}])
+def test_one_odd_value_costs_no_span_and_no_other_value(odd):
+    tracer = TracerProvider().get_tracer(OWN_SCOPE)
+    spans = [tracer.start_span("chat", attributes=VALUES) for _ in range(3)]
+    spans[1].set_attribute("odd", odd)
+    for span in spans:
+        span.end()
     assert span_encoding.encode(spans) == encode_spans(spans)
 
 
@@ -44,7 +55,7 @@ def test_an_applications_own_spans_keep_all_that_they_have():
     for span in theirs:
         span.add_event("retried")
         span.end()
-    for spans in ([], theirs, spans_of(provider, span_encoding.SCOPE) + theirs):
+    for spans in ([], theirs, spans_of(provider, OWN_SCOPE) + theirs):
         assert span_encoding.encode(spans) == encode_spans(spans)
 
 
@@ -57,6 +68,6 @@ def test_the_sdks_exporters_use_it(protocol, monkeypatch, stack):
     monkeypatch.setattr(importlib.import_module(name), "encode_spans", encode_spans)
     monkeypatch.setattr(span_encoding, "encode", lambda spans: encoded.append(1) or encode(spans))
     [exporter] = exporters("traces", lambda *error: pytest.fail(str(error)))
-    exporter.export(spans := spans_of(TracerProvider(), span_encoding.SCOPE))
+    exporter.export(spans := spans_of(TracerProvider(), OWN_SCOPE))
     exporter.shutdown()
     assert encoded and len(collector.spans) == len(spans)

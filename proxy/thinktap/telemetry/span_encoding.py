@@ -14,7 +14,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags
 from opentelemetry.sdk.trace import ReadableSpan
 
-SCOPE = "thinktap"
+from thinktap.dialects.spans.entry import OWN_SCOPE
 
 _LOCAL_PARENT = SpanFlags.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
 _REMOTE_PARENT = _LOCAL_PARENT | SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
@@ -28,12 +28,16 @@ def use_in(exporter: type) -> None:
 def encode(spans: Sequence[ReadableSpan]) -> ExportTraceServiceRequest:
     """Others' spans, such as those of an application with the plug-in, are left to the SDK."""
     scope = spans[0].instrumentation_scope if spans else None
-    if not scope or scope.name != SCOPE or any(s.instrumentation_scope is not scope for s in spans):
+    is_ours = scope and scope.name == OWN_SCOPE
+    if not is_ours or any(span.instrumentation_scope is not scope for span in spans):
         return encode_spans(spans)
     request = encode_spans(spans[:1])  # which has the resource and the scope of them all
     encoded = request.resource_spans[0].scope_spans[0].spans
-    for span in spans[1:]:
-        _fill(encoded.add(), span)
+    try:
+        for span in spans[1:]:
+            _fill(encoded.add(), span)
+    except (TypeError, ValueError):  # such as a count past 64 bits; the SDK drops only that value
+        return encode_spans(spans)
     return request
 
 
@@ -66,6 +70,8 @@ def _set(message: AnyValue, value: Any) -> None:
         message.int_value = value
     elif isinstance(value, float):
         message.double_value = value
-    else:
+    elif isinstance(value, tuple) and value:
         for item in value:
             _set(message.array_value.values.add(), item)
+    else:
+        raise TypeError(type(value))

@@ -30,9 +30,9 @@ from thinktap.core.masking import mask
 from thinktap.core.pieces import Usage
 from thinktap.dialects import DIALECTS
 from thinktap.dialects.grpc import METHODS
+from thinktap.dialects.spans.entry import OWN_SCOPE
 from thinktap.telemetry.exporters import OnError, exporters
 from thinktap.telemetry.labels import BoundedLabel
-from thinktap.telemetry.span_encoding import SCOPE
 from thinktap_detectors import Report, Result, Tier, ToolCall
 from thinktap_detectors.history import clip
 
@@ -75,8 +75,8 @@ class Spans:
             explicit_bucket_boundaries_advisory=[0.01 * 2**n for n in range(18)],
         )
         self._model = BoundedLabel(settings.max_models)
-        self._tracer = self._traces.get_tracer(SCOPE, __version__, SCHEMA)
-        self._logger = self._logs.get_logger("thinktap", __version__, SCHEMA)
+        self._tracer = self._traces.get_tracer(OWN_SCOPE, __version__, SCHEMA)
+        self._logger = self._logs.get_logger(OWN_SCOPE, __version__, SCHEMA)
         self._propagator = TraceContextTextMapPropagator()
 
     def configure(self, config: Config) -> None:
