@@ -67,7 +67,7 @@ class Spans:
             self._logs.add_log_record_processor(BatchLogRecordProcessor(exporter))
         readers = [PeriodicExportingMetricReader(e) for e in exporters("metrics", on_error)]
         self._meters = MeterProvider(readers, resource, shutdown_on_exit=False)
-        meter = self._meters.get_meter("thinktap", __version__, SCHEMA)
+        meter = self._meters.get_meter(OWN_SCOPE, __version__, SCHEMA)
         self._duration = meter.create_histogram(
             "gen_ai.client.operation.duration",
             "s",

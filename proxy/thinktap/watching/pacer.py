@@ -36,19 +36,22 @@ def work_time() -> float:
     return thread_time() + _reading_seconds
 
 
-def _read(work: Callable[..., _T], *arguments: object) -> _T:
-    global _reading_seconds
-    try:
-        return work(*arguments)
-    finally:
-        _reading_seconds = thread_time()
+def _on_reading_thread(work: Callable[..., _T], *arguments: object) -> asyncio.Future[_T]:
+    def timed() -> _T:
+        global _reading_seconds
+        try:
+            return work(*arguments)
+        finally:
+            _reading_seconds = thread_time()
+
+    return asyncio.get_running_loop().run_in_executor(_THREAD, timed)
 
 
 async def off_loop(size: int, work: Callable[..., _T], *arguments: object) -> _T:
     """Do `work` on `size` bytes: at once if they are few, or else on a thread."""
     if size <= LARGE_BYTES:
         return work(*arguments)
-    return await asyncio.get_running_loop().run_in_executor(_THREAD, _read, work, *arguments)
+    return await _on_reading_thread(work, *arguments)
 
 
 def step_off_loop(
@@ -57,7 +60,7 @@ def step_off_loop(
     """`off_loop` as a step of paced work, for `yield from`."""
     if size <= LARGE_BYTES:
         return work(*arguments)
-    working = asyncio.get_running_loop().run_in_executor(_THREAD, _read, work, *arguments)
+    working = _on_reading_thread(work, *arguments)
     yield working
     return working.result()
 
